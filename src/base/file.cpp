@@ -1,0 +1,110 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <system_error>
+
+namespace filprove {
+namespace {
+
+[[noreturn]] void fail_on(Fault fault, std::string_view verb, const std::filesystem::path& path,
+                          int code = errno) {
+  fail(fault, "cannot ", verb, " ", path.string(), ": ", std::generic_category().message(code));
+}
+
+}  // namespace
+
+InputFile::InputFile(std::filesystem::path path, Fault fault)
+    : path_(std::move(path)),
+      fault_(fault),
+      descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  if (descriptor_ < 0) fail_on(fault_, "open", path_);
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(descriptor_);
+    fail(fault_, path_.string(), " is not a regular file");
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+void InputFile::read(uint64_t offset, std::span<uint8_t> out) const {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_on(fault_, "read", path_);
+    if (count == 0) fail(fault_, path_.string(), " is too short: it ends before byte ", offset + 1);
+    offset += count;
+    out = out.subspan(count);
+  }
+}
+
+OutputFile::OutputFile(std::filesystem::path path, IfExists if_exists)
+    : path_(std::move(path)), if_exists_(if_exists) {
+  if (if_exists_ == IfExists::kFail && std::filesystem::exists(path_)) {
+    fail(Fault::kUsage, path_.string(), " exists and will not be overwritten");
+  }
+  static std::atomic<unsigned> serial;
+  temporary_ = concat(path_.string(), ".", getpid(), "-", serial++, ".partial");
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail_on(Fault::kMachine, "create", path_);
+}
+
+OutputFile::~OutputFile() {
+  close(descriptor_);
+  unlink(temporary_.c_str());
+}
+
+void OutputFile::write(uint64_t offset, std::span<const uint8_t> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_on(Fault::kMachine, "write", path_);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::commit() {
+  if (fsync(descriptor_) != 0) fail_on(Fault::kMachine, "write", path_);
+  // Unlike rename, link refuses to replace a file.
+  const int result = if_exists_ == IfExists::kReplace ? rename(temporary_.c_str(), path_.c_str())
+                                                      : link(temporary_.c_str(), path_.c_str());
+  if (result != 0) fail_on(Fault::kMachine, "create", path_);
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) fail_on(Fault::kInput, "open", path);
+  std::string contents;
+  std::array<char, 1 << 16> buffer{};
+  while (stream.read(buffer.data(), buffer.size()) || stream.gcount() > 0) {
+    contents.append(buffer.data(), stream.gcount());
+  }
+  if (stream.bad()) fail_on(Fault::kInput, "read", path);
+  return contents;
+}
+
+void write_file(const std::filesystem::path& path, std::string_view contents) {
+  std::error_code ignored;
+  const auto status = std::filesystem::symlink_status(path, ignored);
+  if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
+    std::ofstream stream(path, std::ios::binary);
+    if (!(stream << contents << std::flush)) fail_on(Fault::kMachine, "write", path);
+    return;
+  }
+  OutputFile file(path, OutputFile::IfExists::kReplace);
+  file.write(0, {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
+  file.commit();
+}
+
+}  // namespace filprove

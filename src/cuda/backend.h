@@ -1,0 +1,46 @@
+// The back end for NVIDIA GPUs. This header needs no CUDA toolkit.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "groth16/backend.h"
+
+namespace filprove::cuda {
+
+struct Card {
+  int ordinal = 0;
+  std::string name;
+  uint64_t total_bytes = 0;
+  int capability = 0;   // 90 for sm_90
+  std::string problem;  // empty, or a sentence on why it cannot be used
+};
+
+struct Survey {
+  bool has_driver = false;
+  std::string driver;  // the CUDA version that it supports, such as "13.0"
+  std::vector<Card> cards;
+  std::string problem;  // when there are no cards, a sentence on why
+};
+
+// Never throws, and takes no device memory.
+Survey survey();
+
+struct Options {
+  int ordinal = 0;
+  // Caps all that this back end takes on the device.
+  uint64_t limit_bytes = 0;
+  // For a second back end on a card, whose kernels go ahead of the first one's. Only the first
+  // counts the driver's own memory for this process against its limit.
+  bool urgent = false;
+};
+
+// A limit that lets an urgent back end keep a WinningPoSt key and its scratch.
+inline constexpr uint64_t kUrgentLimitBytes = uint64_t{512} << 20;
+
+// Throws kDevice with the survey's sentence when the card cannot be used.
+std::unique_ptr<groth16::Backend> open_backend(const Options& options);
+
+}  // namespace filprove::cuda

@@ -1,0 +1,1 @@
+filprove_library(groth16 filprove_r1cs)

@@ -1,0 +1,30 @@
+// The derived key: a cache beside a .params file with which proofs take less work.
+//
+// With p' = X * dp/dX, the quotient at the domain's own points is
+//   h(w^i) = (a_i * b'_i + a'_i * b_i - c'_i) / n.
+// The derived key holds H in the Lagrange basis, so those values are its scalars, and folds the c'
+// term, which is linear in the witness, into L and one more base for each input. A proof then takes
+// four NTTs instead of six, and rows with a_i = b_i = 0 drop out of the H sum. The proofs are the
+// same, byte for byte.
+#pragma once
+
+#include <filesystem>
+
+#include "base/work.h"
+#include "groth16/backend.h"
+#include "groth16/proving_key.h"
+
+namespace filprove::groth16 {
+
+// Where the derived key of a .params file is kept: beside it, ending in .derived.
+std::filesystem::path derived_key_path(const std::filesystem::path& params);
+
+// Makes the derived key from the plain key alone, and writes it atomically.
+void derive_key(const ProvingKey& plain, const std::filesystem::path& path, Backend& backend,
+                Work& work);
+
+// The key with H and L from the file. Reads all of it for the checksum. Throws kKey if the file is
+// missing, damaged, of an unknown version or made from another key; `plain` still works then.
+ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path, Work& work);
+
+}  // namespace filprove::groth16

@@ -1,0 +1,68 @@
+// An open .params file, checked against its circuit. The long arrays stay in the file.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/work.h"
+#include "groth16/verifying_key.h"
+#include "r1cs/circuit.h"
+
+namespace filprove::groth16 {
+
+// The five arrays of bases, in the file's order. Back ends see only the part of each that belongs
+// to aux variables (for H, to the quotient); the prover adds the public inputs' share.
+enum Query : uint8_t { kH, kL, kA, kB1, kB2 };
+inline constexpr std::array<Query, 5> kQueries = {kH, kL, kA, kB1, kB2};
+
+constexpr uint64_t point_bytes(Query query) {
+  return query == kB2 ? G2Affine::kBytes : G1Affine::kBytes;
+}
+// The number of points that a back end sees in the official key of a circuit.
+uint32_t query_size(const r1cs::Circuit& circuit, Query query);
+// The aux variables that have a point in the query; null when all have.
+const r1cs::Bitmap* query_members(const r1cs::Circuit& circuit, Query query);
+// The size of the circuit's .params file.
+uint64_t key_file_bytes(const r1cs::Circuit& circuit);
+
+// A run of uncompressed points in a file.
+struct PointArray {
+  std::shared_ptr<const InputFile> file;
+  uint64_t offset = 0;
+  uint32_t count = 0;
+
+  // Decodes points from index `first` on, with all threads. Throws kKey for one off the curve.
+  template <class Group>
+  void read(uint32_t first, std::span<Affine<Group>> out) const;
+};
+
+struct ProvingKey {
+  // Reads the verifying key and the inputs' bases, and compares every array's length with the
+  // circuit. Throws kKey for a missing, short or mismatched file.
+  static ProvingKey open(const std::filesystem::path& path,
+                         std::shared_ptr<const r1cs::Circuit> circuit);
+
+  // Whether H and L come from a derived key: see derived_key.h.
+  [[nodiscard]] bool is_derived() const { return !l_inputs.empty(); }
+  // The bytes of all five queries.
+  [[nodiscard]] uint64_t bytes() const;
+
+  std::shared_ptr<const r1cs::Circuit> circuit;
+  VerifyingKey vk;
+  std::array<PointArray, 5> queries;
+  std::vector<G1Affine> a_inputs;   // by input
+  std::vector<G1Affine> b1_inputs;  // as Circuit::inputs_in_b
+  std::vector<G2Affine> b2_inputs;
+  std::vector<G1Affine> l_inputs;  // by input; only in a derived key
+};
+
+// The published kind of digest: the first 16 bytes of BLAKE2b-512, in hex.
+std::string key_digest(std::span<const uint8_t> bytes);
+std::string key_digest(const InputFile& file, Work& work);
+
+}  // namespace filprove::groth16

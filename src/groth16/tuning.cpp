@@ -1,0 +1,54 @@
+#include "groth16/tuning.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+
+namespace filprove::groth16 {
+
+std::span<const Setting> settings() {
+  static constexpr auto kSettings = std::to_array<Setting>({
+      {"window_h", &Tuning::window_h, 2, 24, "bits in a window of the H sum"},
+      {"window_g1", &Tuning::window_g1, 2, 24, "bits in a window of the other G1 sums"},
+      {"window_g2", &Tuning::window_g2, 2, 24, "bits in a window of the G2 sum"},
+      {"affine_rounds", &Tuning::affine_rounds, 0, 12,
+       "GPU: rounds of batched affine additions before buckets are summed"},
+      {"affine_batch", &Tuning::affine_batch, 1, 4096, "GPU: additions that share an inversion"},
+      {"pass_entries", &Tuning::pass_entries, 1 << 8, 1 << 28,
+       "GPU: most points times windows that are sorted together"},
+      {"chunk_points", &Tuning::chunk_points, 1 << 6, 1 << 26,
+       "points in a chunk of a streamed key"},
+      {"pinned_staging", &Tuning::pinned_staging, 0, 1,
+       "GPU: 1 copies through pinned buffers, 0 through ordinary memory"},
+      {"resident_percent", &Tuning::resident_percent, 0, 100,
+       "most of a key that stays on the GPU, or for the CPU in memory"},
+      {"threads", &Tuning::threads, 1, 1024, "host threads that a back end uses"},
+  });
+  return kSettings;
+}
+
+void Tuning::set(std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  const std::string_view name = assignment.substr(0, equals);
+  const auto setting = std::ranges::find(settings(), name, &Setting::name);
+  if (equals == std::string_view::npos || setting == settings().end()) {
+    std::string names;
+    for (const Setting& known : settings()) names += concat(names.empty() ? "" : ", ", known.name);
+    fail(Fault::kUsage, "'", assignment, "' is not NAME=VALUE with one of these names: ", names);
+  }
+  const std::string_view text = assignment.substr(equals + 1);
+  int64_t value = kAuto;
+  if (text != "auto") {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end() || value < setting->lowest ||
+        value > setting->highest) {
+      fail(Fault::kUsage, name, " must be auto or a whole number from ", setting->lowest, " to ",
+           setting->highest, ", not '", text, "'");
+    }
+  }
+  this->*setting->member = value;
+}
+
+}  // namespace filprove::groth16

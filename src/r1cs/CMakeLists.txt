@@ -1,0 +1,1 @@
+filprove_library(r1cs filprove_math)
