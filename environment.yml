@@ -30,3 +30,7 @@ dependencies:
   - openssl
   - gtest
   - benchmark
+  # For the end-to-end tests and the release archive only.
+  - python=3.13
+  - pytest
+  - patchelf

@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# Settings and functions for ./run and the scripts of its verbs. Source it from the checkout's root.
+
+export FILPROVE_CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/filprove
+toolchain=$FILPROVE_CACHE/toolchain
+jobs=${FILPROVE_JOBS:-$(nproc)}
+build_dir=build${FILPROVE_SANITIZE:+-${FILPROVE_SANITIZE//,/-}}
+
+export PATH=$toolchain/bin:$PATH
+export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export CARGO_TARGET_DIR=$FILPROVE_CACHE/cargo
+export PYTHONDONTWRITEBYTECODE=1
+
+fail() {
+  echo "run: $*" >&2
+  exit 1
+}
+
+need() {
+  local program
+  for program; do
+    command -v "$program" >/dev/null || fail "$program is needed for this, and is not on PATH"
+  done
+}
+
+# Prints the path of a conda package manager. With none installed, offers to fetch micromamba.
+package_manager() {
+  local own=$FILPROVE_CACHE/micromamba name answer=
+  for name in micromamba mamba conda "$own"; do
+    command -v "$name" && return
+  done
+  if [ -t 0 ]; then
+    read -rp "The toolchain comes from conda-forge. Download micromamba to $own? [y/N] " answer
+  fi
+  [[ $answer == [yY]* ]] || fail "install micromamba, mamba or conda, then run this again"
+  need curl
+  curl -fsSL -o "$own.part" \
+    https://github.com/mamba-org/micromamba-releases/releases/latest/download/micromamba-linux-64 ||
+    fail "could not download micromamba"
+  chmod +x "$own.part" && mv "$own.part" "$own" && echo "$own"
+}
+
+# ensure_environment PREFIX FILE: creates or updates PREFIX, unless it was last made from FILE.
+ensure_environment() {
+  local prefix=$1 file=$2 stamp=$1/.made-from.yml manager action
+  cmp -s "$file" "$stamp" && return
+  mkdir -p "$FILPROVE_CACHE"
+  manager=$(package_manager) || exit
+  (
+    flock 9
+    cmp -s "$file" "$stamp" && exit
+    echo "run: installing the packages of $file in $prefix" >&2
+    case ${manager##*/}:$([ -d "$prefix/conda-meta" ] && echo update) in
+      micromamba:) action=(create --yes) ;;
+      micromamba:update) action=(install --yes) ;;
+      *:) action=(env create) ;;
+      *) action=(env update) ;;
+    esac
+    "$manager" "${action[@]}" --quiet --prefix "$prefix" --file "$file" >&2 </dev/null &&
+      cp "$file" "$stamp"
+  ) 9>"$prefix.lock" || fail "could not install the packages of $file"
+}
+
+# Prepares $build_dir from the FILPROVE_ variables. A setting stays until it is changed.
+configure() {
+  local settings=() name setting
+  for name in FILPROVE_CUDA FILPROVE_CUDA_ARCHS FILPROVE_SANITIZE FILPROVE_TESTS; do
+    [ -z "${!name:-}" ] || settings+=("$name=${!name}")
+  done
+  if [ ! -f "$build_dir/build.ninja" ]; then
+    [ -z "${FILPROVE_SANITIZE:-}" ] || settings=(FILPROVE_CUDA=OFF "${settings[@]}")
+    ! nvidia-smi -L &>/dev/null || settings=(FILPROVE_CUDA_ARCHS=native "${settings[@]}")
+    cmake -S . -B "$build_dir" -G Ninja -DCMAKE_PREFIX_PATH="$toolchain" \
+      -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
+      -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
+      -DCMAKE_BUILD_RPATH="$toolchain/lib" "${settings[@]/#/-D}"
+    return
+  fi
+  for setting in "${settings[@]}"; do
+    if [ "$(sed -n "s/^${setting%%=*}:[A-Z]*=//p" "$build_dir/CMakeCache.txt")" != "${setting#*=}" ]; then
+      cmake -B "$build_dir" "${settings[@]/#/-D}"
+      return
+    fi
+  done
+}
+
+# build [TARGET...]
+build() {
+  configure && ninja -C "$build_dir" -j "$jobs" "$@"
+}
+
+build_oracle() {
+  need cargo
+  cargo build --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml
+}
