@@ -33,14 +33,12 @@ void set_log_descriptor(int descriptor);
 
 // A named value of a record. The names "time", "level" and "message" are taken.
 struct LogField {
-  // NOLINTBEGIN(*-easily-swappable-parameters)
   LogField(std::string_view field, std::string_view text);
   LogField(std::string_view field, double number);
   template <std::integral Integer>
   LogField(std::string_view field, Integer number) : name(field), value(std::to_string(number)) {
     if constexpr (std::same_as<Integer, bool>) value = number ? "true" : "false";
   }
-  // NOLINTEND(*-easily-swappable-parameters)
 
   std::string_view name;
   std::string value;

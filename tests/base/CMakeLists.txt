@@ -1,0 +1,1 @@
+filprove_test(base filprove_base util)
