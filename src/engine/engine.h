@@ -1,0 +1,85 @@
+// Turns requests into verified proofs, on any number of devices, in order of priority.
+//
+// Every span goes to the log as it ends, and every job ends with one summary line. All methods are
+// safe from any thread.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/catalog.h"
+#include "engine/devices.h"
+#include "engine/outcome.h"
+#include "engine/settings.h"
+#include "engine/status.h"
+
+namespace filprove::engine {
+
+class Job;
+
+// A claim on one job's outcome. Dropping it does not stop the job.
+class Ticket {
+ public:
+  explicit Ticket(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+
+  // The request id, with a suffix if a job that Engine::find knows has it, or a UUID for none.
+  [[nodiscard]] const std::string& id() const;
+  // How many unfinished jobs were ahead of it when it came.
+  [[nodiscard]] size_t position() const;
+  // The outcome lives as long as the ticket. The job's memory is free by then.
+  [[nodiscard]] const Outcome& wait() const;
+  // Null if the job has not ended in time.
+  [[nodiscard]] const Outcome* wait_for(Clock::duration limit) const;
+  // Whether the job had not ended yet. `reason` becomes its error.
+  bool cancel(const std::string& reason = "the job was cancelled") const;  // NOLINT(*-nodiscard)
+
+ private:
+  std::shared_ptr<Job> job_;
+};
+
+class Engine {
+ public:
+  // The listener must outlive the engine.
+  Engine(Settings settings, std::vector<Device> devices, Listener* listener = nullptr,
+         Catalog catalog = Catalog::filecoin());
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  // Cancels all jobs and waits for them.
+  ~Engine();
+
+  // Never waits. Throws kResource when the queue is full, kDevice when no device is left, and
+  // kMachine while draining. All other errors arrive in the outcome.
+  Ticket submit(Submission submission);
+  // Submits and waits; throws the job's error.
+  Outcome prove(Submission submission);
+  // An unfinished job, or a finished one whose result is kept.
+  [[nodiscard]] std::optional<Ticket> find(const std::string& id) const;
+
+  // Brings as much of the key into memory as fits, on every device, at the cost of idle keys.
+  // Returns whether there was nothing to do. `work` gets progress and spans, and may stop it.
+  bool preload(filecoin::CircuitId id, Work& work);
+  // Frees the key's memory and closes it. Returns the bytes freed, or nothing if it was not open.
+  // Throws kResource while jobs use it.
+  std::optional<uint64_t> evict(filecoin::CircuitId id);
+
+  // Both hold for jobs submitted afterwards. Call preload() next to keep the change of residency
+  // out of the first job's time.
+  void tune(const groth16::Tuning& tuning);
+  void use_derived_keys(bool use);
+
+  // Refuses new jobs from now on, waits up to `limit` for the others, then cancels what is left.
+  void drain(Clock::duration limit);
+  // Empty while a device is left; otherwise why there is none.
+  [[nodiscard]] std::string problem() const;
+
+  [[nodiscard]] Status status() const;
+  [[nodiscard]] TimelinePage timeline(uint64_t cursor = 0) const;
+  [[nodiscard]] Clock::time_point started() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace filprove::engine

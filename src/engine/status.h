@@ -1,0 +1,122 @@
+// A snapshot of an engine.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/outcome.h"
+
+namespace filprove::engine {
+
+enum class Stage : uint8_t { kQueued, kParsing, kKeyLoad, kWitness, kProving, kVerifying };
+enum class PartitionState : uint8_t { kPending, kSynthesizing, kSynthesized, kOnDevice, kDone };
+
+struct PartitionStatus {
+  PartitionState state = PartitionState::kPending;
+  Clock::duration witness_time{};
+  Clock::duration device_time{};
+};
+
+struct JobStatus {
+  std::string id;
+  filecoin::Kind kind = filecoin::Kind::kPorep;
+  std::optional<filecoin::CircuitId> circuit;
+  Priority priority = Priority::kNormal;
+  Stage stage = Stage::kQueued;
+  Clock::duration age{};
+  size_t steps = 0;
+  size_t steps_done = 0;
+  std::vector<PartitionStatus> partitions;
+};
+
+// One of the two workers of a device.
+struct LaneStatus {
+  std::string name;  // as JobSpan::device
+  std::string job;   // empty when idle
+  std::optional<filecoin::Kind> kind;
+  int partition = kAllPartitions;
+  Clock::duration busy{};
+};
+
+struct DeviceStatus {
+  bool is_gpu = false;
+  int ordinal = 0;
+  std::string name;
+  std::string problem;  // empty, or why it was taken out
+  // As groth16::DeviceInfo, for both lanes together.
+  uint64_t total_bytes = 0;
+  uint64_t free_bytes = 0;
+  uint64_t limit_bytes = 0;
+  uint64_t used_bytes = 0;
+  uint64_t peak_bytes = 0;
+  std::vector<LaneStatus> lanes;
+};
+
+// Hot: all of it is where a device computes. Warm: some is in memory. Cold: only in its file.
+enum class Tier : uint8_t { kHot, kWarm, kCold };
+
+struct KeyStatus {
+  filecoin::CircuitId circuit;
+  Tier tier = Tier::kCold;
+  bool derived = false;
+  uint64_t file_bytes = 0;
+  uint64_t device_bytes = 0;
+  uint64_t host_bytes = 0;
+  uint32_t users = 0;
+  std::optional<Clock::duration> idle;  // unset if it is not open
+};
+
+struct MemoryStatus {
+  [[nodiscard]] uint64_t used_bytes() const { return request_bytes + work_bytes + key_bytes; }
+
+  uint64_t budget_bytes = 0;
+  uint64_t post_reserve_bytes = 0;
+  uint64_t request_bytes = 0;
+  uint64_t work_bytes = 0;  // witnesses and the back ends' scratch
+  uint64_t key_bytes = 0;
+};
+
+struct Failure {
+  std::string job;
+  filecoin::Kind kind = filecoin::Kind::kPorep;
+  Fault fault = Fault::kInput;
+  std::string reason;
+  Clock::time_point when;
+};
+
+struct Counts {
+  uint64_t completed = 0;
+  uint64_t failed = 0;
+  uint64_t cancelled = 0;
+  uint64_t refused = 0;
+};
+
+struct Status {
+  Clock::duration uptime{};
+  bool draining = false;
+  size_t witness_slots = 0;     // jobs of one priority that may hold witnesses together
+  std::vector<JobStatus> jobs;  // the unfinished ones, in the order of service
+  std::vector<DeviceStatus> devices;
+  std::vector<KeyStatus> keys;  // every circuit that has a key
+  MemoryStatus memory;
+  std::vector<Failure> failures;  // the latest first
+  std::map<filecoin::Kind, Counts> counts;
+};
+
+// "queued", "parsing", "key_load", "witness", "proving" or "verifying".
+std::string_view stage_name(Stage stage);
+// "hot", "warm" or "cold".
+std::string_view tier_name(Tier tier);
+// "input", "usage", "key", "resource", "device", "machine" or "cancelled".
+std::string_view fault_name(Fault fault);
+
+// The latest spans of all jobs, in the order in which they ended.
+struct TimelinePage {
+  std::vector<JobSpan> spans;
+  uint64_t next = 0;  // the cursor that gives only later ones
+};
+
+}  // namespace filprove::engine
