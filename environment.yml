@@ -30,7 +30,6 @@ dependencies:
   - openssl
   - gtest
   - benchmark
-  # For the end-to-end tests and the release archive only.
+  # For tests and scripts only.
   - python=3.13
   - pytest
-  - patchelf

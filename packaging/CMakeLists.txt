@@ -1,0 +1,17 @@
+# `cmake --install` gives a folder that can be moved: the program finds its libraries beside it.
+
+if(NOT TARGET filprove)
+  return()
+endif()
+
+set_target_properties(filprove PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib/filprove" INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+install(TARGETS filprove RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
+# Everything but glibc.
+install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/filprove
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
+
+file(GLOB examples ${PROJECT_SOURCE_DIR}/packaging/*.toml ${PROJECT_SOURCE_DIR}/packaging/*.json)
+install(FILES filprove.service haproxy.cfg ${examples} DESTINATION share/filprove)
+install(FILES ../README.md ../LICENSE-MIT ../LICENSE-APACHE DESTINATION share/doc/filprove)
+install(DIRECTORY ../docs DESTINATION share/doc/filprove)
