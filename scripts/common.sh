@@ -93,3 +93,29 @@ build_oracle() {
   need cargo
   cargo build --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml
 }
+
+# The Go client's stubs are generated from the service's own definition.
+generate_go_stubs() {
+  need go
+  local proto plugin arguments=()
+  proto=$(find proto -name proving.proto -printf %P)
+  for plugin in go go-grpc; do
+    arguments+=("--plugin=protoc-gen-$plugin=$(go tool -C interop/client -n "protoc-gen-$plugin")"
+      "--${plugin}_out=interop/client"
+      "--${plugin}_opt=module=filprove/interop/client,M$proto=filprove/interop/client/cuzkv1")
+  done
+  protoc -Iproto "${arguments[@]}" "$proto"
+}
+
+dev_params=$FILPROVE_CACHE/dev-params
+
+# Makes the development key of the 2 KiB PoRep, unless an earlier run has.
+ensure_porep_key() {
+  mkdir -p "$dev_params"
+  (
+    flock 9
+    compgen -G "$dev_params/v28-stacked-*-032d3138*.vk" >/dev/null && exit
+    echo "run: making an insecure 1 GiB key in $dev_params; this takes minutes without a GPU" >&2
+    "$build_dir/bin/filprove" params generate porep-2k --params "$dev_params"
+  ) 9>"$dev_params.lock"
+}

@@ -35,7 +35,7 @@ clippy() {
 }
 
 go_checks() {
-  ! gofmt -d "$@" | grep . && go vet -C interop/client ./...
+  ! gofmt -d "$@" | grep . && generate_go_stubs && go vet -C interop/client ./...
 }
 
 ruff() {

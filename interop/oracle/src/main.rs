@@ -95,6 +95,8 @@ enum Command {
     },
     /// Print the verifier's public inputs as LE hex, one partition a line, without the constant
     Inputs { request: PathBuf },
+    /// Print the name of a circuit's .vk file
+    KeyName { id: ProofType },
     /// Generate an insecure key pair, unless the folder has one
     Keygen {
         id: ProofType,
@@ -206,6 +208,14 @@ fn print_inputs<S: Scheme>(request: &Request) -> Result<()> {
     Ok(())
 }
 
+fn print_key_name<S: Scheme>(proof_type: ProofType) -> Result<()> {
+    println!(
+        "{}",
+        storage_proofs_core::parameter_cache::verifying_key_id(&S::key_name(proof_type)?)
+    );
+    Ok(())
+}
+
 fn keygen<S: Scheme>(proof_type: ProofType) -> Result<()> {
     S::key(proof_type, Some(&mut OsRng)).map(drop)
 }
@@ -265,6 +275,7 @@ fn main() -> Result<()> {
             let request = Request::read(&request)?;
             by_scheme!(request.proof_type, print_inputs(&request))
         }
+        Command::KeyName { id } => by_scheme!(id, print_key_name(id)),
         Command::Keygen { id, params } => {
             use_params(&params);
             by_scheme!(id, keygen(id))

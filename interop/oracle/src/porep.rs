@@ -11,7 +11,10 @@ use filecoin_proofs::{
 };
 use rand::rngs::OsRng;
 use serde_json::{json, Value};
-use storage_proofs_core::{compound_proof::CompoundProof, parameter_cache::Bls12GrothParams};
+use storage_proofs_core::{
+    compound_proof::CompoundProof,
+    parameter_cache::{Bls12GrothParams, CacheableParameters},
+};
 use storage_proofs_porep::stacked::{PublicInputs, StackedCircuit, StackedCompound, Tau};
 
 use crate::{
@@ -58,6 +61,11 @@ impl<T: Tree> Scheme for Porep<T> {
     fn blank(proof_type: ProofType) -> Result<Self::Circuit> {
         let settings = public_params::<T>(&proof_type.seal()?.as_v1_config())?;
         Ok(Compound::<T>::blank_circuit(&settings))
+    }
+
+    fn key_name(proof_type: ProofType) -> Result<String> {
+        let settings = &public_params::<T>(&proof_type.seal()?.as_v1_config())?;
+        Ok(<Compound<T> as CacheableParameters<Self::Circuit, _>>::cache_identifier(settings))
     }
 
     fn key(proof_type: ProofType, mut rng: Option<&mut OsRng>) -> Result<Bls12GrothParams> {

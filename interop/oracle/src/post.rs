@@ -12,7 +12,9 @@ use filecoin_proofs::{
 };
 use rand::rngs::OsRng;
 use storage_proofs_core::{
-    api_version::ApiVersion, compound_proof::CompoundProof, parameter_cache::Bls12GrothParams,
+    api_version::ApiVersion,
+    compound_proof::CompoundProof,
+    parameter_cache::{Bls12GrothParams, CacheableParameters},
 };
 use storage_proofs_post::fallback::{
     FallbackPoStCircuit, FallbackPoStCompound as Compound, PublicInputs, PublicParams, PublicSector,
@@ -61,6 +63,11 @@ impl<T: Tree> Scheme for Post<T> {
 
     fn blank(proof_type: ProofType) -> Result<Self::Circuit> {
         Ok(Compound::<T>::blank_circuit(&settings::<T>(proof_type)?))
+    }
+
+    fn key_name(proof_type: ProofType) -> Result<String> {
+        let settings = &settings::<T>(proof_type)?;
+        Ok(<Compound<T> as CacheableParameters<Self::Circuit, _>>::cache_identifier(settings))
     }
 
     fn key(proof_type: ProofType, mut rng: Option<&mut OsRng>) -> Result<Bls12GrothParams> {

@@ -18,6 +18,9 @@ pub trait Scheme {
 
     fn blank(proof_type: ProofType) -> Result<Self::Circuit>;
 
+    /// The name of the key files, without version and extension.
+    fn key_name(proof_type: ProofType) -> Result<String>;
+
     /// Loads the proving key. With `rng`, missing key files are generated first.
     fn key(proof_type: ProofType, rng: Option<&mut OsRng>) -> Result<Bls12GrothParams>;
 

@@ -6,7 +6,10 @@ use anyhow::Result;
 use blstrs::Scalar as Fr;
 use filecoin_proofs::{as_safe_commitment, PartitionProof, SectorUpdateConfig};
 use rand::rngs::OsRng;
-use storage_proofs_core::{compound_proof::CompoundProof, parameter_cache::Bls12GrothParams};
+use storage_proofs_core::{
+    compound_proof::CompoundProof,
+    parameter_cache::{Bls12GrothParams, CacheableParameters},
+};
 use storage_proofs_update::{
     EmptySectorUpdateCircuit, EmptySectorUpdateCompound as Compound, PublicInputs, PublicParams,
 };
@@ -44,6 +47,11 @@ impl<T: Tree> Scheme for Snap<T> {
 
     fn blank(proof_type: ProofType) -> Result<Self::Circuit> {
         Ok(Compound::<T>::blank_circuit(&settings(proof_type)))
+    }
+
+    fn key_name(proof_type: ProofType) -> Result<String> {
+        let settings = &settings(proof_type);
+        Ok(<Compound<T> as CacheableParameters<Self::Circuit, _>>::cache_identifier(settings))
     }
 
     fn key(proof_type: ProofType, mut rng: Option<&mut OsRng>) -> Result<Bls12GrothParams> {

@@ -1,0 +1,101 @@
+// Command client sends request files to a daemon the way Curio does: over one connection, through
+// Prove alone, with Curio's request ids, priorities and limits. It prints a line of JSON per file.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "filprove/interop/client/cuzkv1"
+)
+
+const (
+	messageLimit = 256 << 20
+	proveTimeout = 30 * time.Minute
+	retryPause   = 200 * time.Millisecond
+)
+
+type outcome struct {
+	File      string   `json:"file"`
+	RequestID string   `json:"request_id"`
+	Proof     []byte   `json:"proof"`
+	TotalMs   uint64   `json:"total_ms"`
+	Failures  []string `json:"failures"` // one for each failed attempt
+}
+
+// attempt fails on a gRPC error, a missing result, or any status but COMPLETED.
+func attempt(engine pb.ProvingEngineClient, request *pb.SubmitProofRequest) (*pb.AwaitProofResponse, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), proveTimeout)
+	defer cancel()
+	response, err := engine.Prove(ctx, &pb.ProveRequest{Submit: request})
+	if err != nil {
+		return nil, err
+	}
+	result := response.GetResult()
+	if result.GetStatus() != pb.AwaitProofResponse_COMPLETED {
+		return nil, fmt.Errorf("%s: %s", result.GetStatus(), result.GetErrorMessage())
+	}
+	return result, nil
+}
+
+func prove(engine pb.ProvingEngineClient, file string, request *pb.SubmitProofRequest, attempts int) outcome {
+	out := outcome{File: file, RequestID: request.RequestId, Failures: []string{}}
+	for len(out.Failures) < attempts {
+		time.Sleep(time.Duration(len(out.Failures)) * retryPause)
+		result, err := attempt(engine, request)
+		if err == nil {
+			out.Proof, out.TotalMs = result.Proof, result.TotalMs
+			break
+		}
+		out.Failures = append(out.Failures, err.Error())
+	}
+	return out
+}
+
+func main() {
+	address := flag.String("address", "", "unix:///path or host:port (required)")
+	pending := flag.Int("max-pending", 10, "requests in flight")
+	attempts := flag.Int("attempts", 1, "tries for each request")
+	share := flag.Bool("proof-share", false, "send PoRep and SnapDeals as the proof share task does")
+	flag.Parse()
+	if *address == "" {
+		log.Fatal("-address is required")
+	}
+
+	connection, err := grpc.NewClient(*address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallSendMsgSize(messageLimit), grpc.MaxCallRecvMsgSize(messageLimit)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	engine := pb.NewProvingEngineClient(connection)
+
+	slots := make(chan struct{}, *pending)
+	lines := log.New(os.Stdout, "", 0)
+	var tasks sync.WaitGroup
+	for _, file := range flag.Args() {
+		request, err := curioRequest(file, *share)
+		if err != nil {
+			log.Fatalf("%s: %v", file, err)
+		}
+		slots <- struct{}{}
+		tasks.Go(func() {
+			line, err := json.Marshal(prove(engine, file, request, *attempts))
+			if err != nil {
+				log.Fatal(err)
+			}
+			lines.Printf("%s", line)
+			<-slots
+		})
+	}
+	tasks.Wait()
+}

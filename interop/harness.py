@@ -1,0 +1,124 @@
+"""The programs under test, and the files that they share."""
+
+import fcntl
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ["FILPROVE_BIN"])
+CACHE = Path(os.environ["FILPROVE_CACHE"])
+ORACLE = Path(os.environ["CARGO_TARGET_DIR"]) / "release/oracle"
+SIZES = ("2k", "8m", "512m", "32g", "64g")
+
+
+def run(*command: object) -> str:
+    """The command's output. It must succeed."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, f"{' '.join(words)}: {result.stderr[-2000:]}"
+    return result.stdout
+
+
+def filprove(*arguments: object) -> str:
+    return run(BIN / "filprove", *arguments)
+
+
+def oracle(*arguments: object) -> str:
+    return run(ORACLE, *arguments)
+
+
+def reference_accepts(request: Path, proof: bytes, params: Path) -> bool:
+    command = [str(ORACLE), "verify", str(request), "/dev/stdin", "--params", str(params)]
+    result = subprocess.run(command, input=proof, capture_output=True, check=False)
+    assert result.returncode == 0 or b"the proof is invalid" in result.stderr, result.stderr
+    return result.returncode == 0
+
+
+def wait_for(what: str, condition: Callable[[], Any], seconds: float = 120) -> Any:
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.05)
+    return value
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """A request that the reference makes from sectors that it really seals."""
+
+    kind: str
+    proof_type: int
+    options: str = ""
+
+    @property
+    def circuit(self) -> str:
+        return f"{self.kind}-{SIZES[self.proof_type % 5]}"
+
+    def __str__(self) -> str:
+        return f"{self.circuit}-type{self.proof_type}{self.options.replace(' ', '')}"
+
+    def file(self) -> Path:
+        path = CACHE / "requests" / f"{self}.json"
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            oracle("make", self.kind, self.proof_type, "--out", draft, *self.options.split())
+            draft.rename(path)
+        return path
+
+
+def our_keys(*circuits: str) -> Path:
+    """A folder, kept between runs, with keys that filprove generated for these circuits."""
+    folder = CACHE / "dev-params"
+    folder.mkdir(exist_ok=True)
+    with (CACHE / "dev-params.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for circuit in circuits:
+            if not (folder / oracle("key-name", circuit).strip()).exists():
+                filprove("params", "generate", circuit, "--params", folder)
+    return folder
+
+
+def reference_keys(circuit: str) -> Path:
+    """Likewise with a key that the reference generated."""
+    folder = CACHE / "reference-params"
+    oracle("keygen", circuit, "--params", folder)
+    return folder
+
+
+@contextmanager
+def started(*command: object, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """A process that does not outlive the block."""
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@dataclass
+class Daemon:
+    process: subprocess.Popen[bytes]
+    address: str
+    status_address: str
+
+
+@contextmanager
+def serving(params: Path, log: Path, listen: str = "127.0.0.1:0") -> Iterator[Daemon]:
+    options = ["--listen", listen, "--status-listen", "127.0.0.1:0", "--log-format", "json"]
+    options += ["--params", str(params), "--dev-params", "--config", os.devnull]
+    with log.open("w") as out, started(BIN / "filprove", "serve", *options, stderr=out) as process:
+
+        def listening() -> list[str]:
+            assert process.poll() is None, log.read_text()
+            return [line for line in log.read_text().split("\n")[:-1] if '"listening"' in line]
+
+        record = json.loads(wait_for("the daemon", listening)[0])
+        yield Daemon(process, record["address"], record["status"])

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# ./run interop [--full] [PYTEST OPTION...]: filprove against the reference and a Go client.
+set -euo pipefail
+source scripts/common.sh
+need cargo go haproxy
+
+build filprove witness_dump prove_fixed
+build_oracle
+generate_go_stubs
+go build -C interop/client -o "$PWD/$build_dir/bin/curio_client"
+FILPROVE_BIN=$PWD/$build_dir/bin exec python -m pytest -p no:cacheprovider interop "$@"
