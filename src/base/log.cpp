@@ -132,6 +132,10 @@ LogFormat parse_log_format(std::string_view text) {
 
 void set_log_level(LogLevel level) { the_log().level = level; }
 
+LogLevel log_level() { return the_log().level; }
+
+LogFormat log_format() { return the_log().format; }
+
 void set_log_format(LogFormat format) { the_log().format = format; }
 
 void set_log_descriptor(int descriptor) {

@@ -27,7 +27,9 @@ LogFormat parse_log_format(std::string_view text);
 
 // Until these are called, the log takes info and above, as text.
 void set_log_level(LogLevel level);
+LogLevel log_level();
 void set_log_format(LogFormat format);
+LogFormat log_format();
 // Sends the log to a copy of another descriptor. Not while other threads log.
 void set_log_descriptor(int descriptor);
 
