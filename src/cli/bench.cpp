@@ -1,0 +1,162 @@
+// bench ID: times proofs of one circuit.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <format>
+#include <future>
+#include <nlohmann/json.hpp>
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/laboratory.h"
+
+namespace filprove::cli {
+namespace {
+
+// What it takes to time a span, mark it for profilers, format its record and write that to a file.
+// No other thread may log meanwhile.
+Seconds measure_record() {
+  struct Logging : Work {
+    void record(const Span& span) override { log_span(span, "bench-0", "gpu0"); }
+  } work;
+  constexpr int kRecords = 1000;
+  const TemporaryFolder folder;
+  const int file = open((folder.path() / "log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) fail(Fault::kMachine, "cannot create a file in ", folder.path().string());
+  const LogLevel level = log_level();
+  set_log_level(LogLevel::kInfo);
+  set_log_descriptor(file);
+  close(file);
+  const Clock::time_point start = Clock::now();
+  for (int i = 0; i < kRecords; ++i) const ScopedSpan span(work, Phase::kMsmH, 0, kGiB);
+  const Seconds took = Clock::now() - start;
+  set_log_descriptor(STDERR_FILENO);
+  set_log_level(level);
+  return took / kRecords;
+}
+
+std::vector<Run> timed_runs(Laboratory& laboratory, const BenchOptions& options) {
+  std::vector<Run> runs(options.runs);
+  std::atomic<size_t> next = 0;
+  const auto prove_some = [&] {
+    try {
+      for (size_t i = next++; i < runs.size(); i = next++) {
+        runs[i] = laboratory.prove(options.warmup + i);
+        laboratory.announce(runs[i], "");
+      }
+    } catch (...) {
+      next = runs.size();
+      throw;
+    }
+  };
+  std::vector<std::future<void>> callers(options.concurrency);
+  for (auto& caller : callers) caller = std::async(std::launch::async, prove_some);
+  for (auto& caller : callers) caller.get();
+  return runs;
+}
+
+// The time during which a request was in flight, which leaves out reading samples between runs.
+double busy_seconds(std::span<const Run> runs) {
+  std::vector<engine::JobSpan> flights(runs.size());
+  for (size_t i = 0; i < runs.size(); ++i) {
+    flights[i].start = runs[i].outcome.start;
+    flights[i].duration = runs[i].outcome.total;
+  }
+  return Seconds(engine::covered(flights)).count();
+}
+
+Json measurements(std::span<const Run> runs, Seconds per_record) {
+  std::vector<double> coverage;
+  std::vector<double> records;
+  Json each = Json::array();
+  for (const Run& run : runs) {
+    coverage.push_back(Seconds(engine::covered(run.outcome.spans)).count() / run.seconds());
+    records.push_back(static_cast<double>(run.outcome.spans.size() + 1));  // and the summary
+    each.push_back({{"run", run.number},
+                    {"seed", run.seed},
+                    {"seconds", run.seconds()},
+                    {"phases", phases_json(phase_seconds(run.outcome.spans))}});
+  }
+  const Timings timings = timings_of(runs);
+  const double seconds = median(timings.total);
+  return {{"seconds_per_proof", seconds},
+          {"fastest_seconds", std::ranges::min(timings.total)},
+          {"slowest_seconds", std::ranges::max(timings.total)},
+          {"proofs_per_second", static_cast<double>(runs.size()) / busy_seconds(runs)},
+          {"phases", phases_json(median_phases(timings))},
+          {"span_coverage", median(coverage)},
+          {"records_per_job", median(records)},
+          {"seconds_per_record", per_record.count()},
+          {"recording_share", median(records) * per_record.count() / seconds},
+          {"runs", each}};
+}
+
+void print_report(const Json& report, std::span<const Run> runs) {
+  const auto number = [&](const char* name) { return report[name].get<double>(); };
+  const auto time = [&](const char* name) { return format_duration(Seconds(number(name))); };
+  const auto size = [&](const char* name) {
+    return report[name].is_null() ? "unknown" : format_size(report[name].get<uint64_t>());
+  };
+  std::string devices;
+  for (const Json& device : report["devices"]) {
+    devices += (devices.empty() ? "" : ", ") + device.get<std::string>();
+  }
+  Table table("ll");
+  table.add({"circuit", concat(report["circuit"].get<std::string>(), " on ", devices,
+                               report["derived_key"] == true ? ", derived key" : "")});
+  table.add({"per proof", concat(time("seconds_per_proof"), ", median of ", runs.size(), " (",
+                                 time("fastest_seconds"), " to ", time("slowest_seconds"), ")")});
+  table.add({"throughput",
+             concat("a proof every ", format_duration(Seconds(1 / number("proofs_per_second"))),
+                    ", ", report["concurrency"], " in flight")});
+  table.add({"key load", time("key_load_seconds")});
+  table.add({"peak host memory", size("peak_rss_bytes")});
+  table.add({"peak GPU memory", size("peak_vram_bytes")});
+  table.add({"spans cover", std::format("{:.2f}%", 100 * number("span_coverage"))});
+  table.add({"recording costs",
+             std::format("{:.3f}% ({:.0f} records of {:.1f} us)", 100 * number("recording_share"),
+                         number("records_per_job"), 1e6 * number("seconds_per_record"))});
+  print_line("");
+  print_phases(median_phases(timings_of(runs)), number("seconds_per_proof"));
+  print_line("");
+  table.print();
+}
+
+}  // namespace
+
+int run_bench(const Options& options) {
+  if (options.circuit.empty()) {
+    fail(Fault::kUsage, "bench needs a circuit such as porep-32g, or compare or ablate");
+  }
+  const Seconds per_record = measure_record();
+  Laboratory laboratory(options, options.bench.warmup + options.bench.runs);
+  const Seconds key_load = laboratory.load_key();
+  log_info("the key is ready", {{"seconds", key_load.count()}});
+  for (size_t number = 0; number < options.bench.warmup; ++number) {
+    const Run run = laboratory.prove(number);
+    laboratory.verify(run);
+    laboratory.announce(run, "warm-up");
+  }
+  const std::vector<Run> runs = timed_runs(laboratory, options.bench);
+  for (const Run& run : runs) laboratory.verify(run);
+
+  Json report = laboratory.describe();
+  report["settings"] = options.settings;
+  report["derived_key"] =
+      options.server.empty() ? Json(runs.front().outcome.used_derived_key) : Json();
+  report["concurrency"] = options.bench.concurrency;
+  report["key_load_seconds"] = key_load.count();
+  report.update(measurements(runs, per_record));
+  if (options.json) {
+    print_json(report);
+  } else {
+    print_report(report, runs);
+  }
+  laboratory.save(report, runs);
+  return kDone;
+}
+
+}  // namespace filprove::cli

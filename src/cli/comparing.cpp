@@ -1,0 +1,253 @@
+// bench compare and bench ablate: what changed, by how much, and in which phase.
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/bytes.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "cli/laboratory.h"
+
+namespace filprove::cli {
+namespace {
+
+std::string verdict_name(Verdict verdict) {
+  if (verdict == Verdict::kSame) return "same";
+  return verdict == Verdict::kSlower ? "slower" : "faster";
+}
+
+std::string signed_time(double seconds) {
+  return (seconds < 0 ? "-" : "+") + format_duration(Seconds(std::abs(seconds)));
+}
+
+std::string signed_share(const Change& change) {
+  return change.before > 0 ? std::format("{:+.1f}%", 100 * change.difference() / change.before)
+                           : "";
+}
+
+std::string noise_text(const Change& change) {
+  return change.noise ? "±" + format_duration(Seconds(*change.noise)) : "unknown";
+}
+
+Json change_json(const Change& change, Verdict verdict) {
+  return {{"before_seconds", change.before},
+          {"after_seconds", change.after},
+          {"change_seconds", change.difference()},
+          {"noise_seconds", change.noise ? Json(*change.noise) : Json()},
+          {"verdict", verdict_name(verdict)}};
+}
+
+Json comparison_json(const Comparison& comparison) {
+  Json json = change_json(comparison.total, comparison.verdict);
+  json["cause"] = comparison.cause().empty() ? Json() : Json(comparison.cause());
+  json["phases"] = Json::object();
+  for (const PhaseChange& phase : comparison.phases) {
+    json["phases"][phase.phase] = change_json(phase.change, phase.verdict);
+  }
+  return json;
+}
+
+struct Report {
+  std::string circuit;
+  Json conditions;
+  Timings timings;
+};
+
+Report read_report(const std::string& path) {
+  const std::string text = read_file(path);
+  const auto refuse = [&](std::string_view cause) {
+    fail(Fault::kInput, path, " is not a report of bench --json: ", cause);
+  };
+  const auto seconds_in = [&](const Json& value) {
+    const auto seconds = value.get<double>();
+    if (seconds < 0 || seconds > 1e9) refuse("a time is out of range");
+    return seconds;
+  };
+  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    if (depth > 16) refuse("it is nested too deeply");
+    return true;
+  };
+  Report report;
+  try {
+    const Json json = Json::parse(text, limit_depth);
+    if (json.at("format") != kReportFormat) refuse("its format is unknown to this version");
+    report.circuit = json.at("circuit");
+    report.conditions = {json.value("devices", Json()), json.value("concurrency", Json())};
+    const Json& runs = json.at("runs");
+    if (!runs.is_array() || runs.empty()) refuse("it has no runs");
+    for (size_t i = 0; i < runs.size(); ++i) {
+      report.timings.total.push_back(seconds_in(runs[i].at("seconds")));
+      for (const auto& [phase, seconds] : runs[i].at("phases").items()) {
+        if (std::ranges::find(kPhaseNames, phase) == kPhaseNames.end()) continue;
+        report.timings.phases.try_emplace(phase, runs.size(), 0.0).first->second[i] =
+            seconds_in(seconds);
+      }
+    }
+  } catch (const Json::exception& error) {
+    refuse(error.what());
+  }
+  return report;
+}
+
+void print_comparison(const Comparison& comparison) {
+  Table table("lrrrrrl");
+  table.add({"PHASE", "BEFORE", "AFTER", "CHANGE", "", "NOISE"});
+  const auto add = [&](const std::string& name, const Change& change, Verdict verdict) {
+    table.add({name, format_duration(Seconds(change.before)),
+               format_duration(Seconds(change.after)), signed_time(change.difference()),
+               signed_share(change), noise_text(change),
+               verdict == Verdict::kSame ? "" : verdict_name(verdict)});
+  };
+  for (const PhaseChange& phase : comparison.phases) add(phase.phase, phase.change, phase.verdict);
+  add("total", comparison.total, comparison.verdict);
+  table.print();
+  if (comparison.verdict != Verdict::kSlower) {
+    print_line("no regression");
+  } else {
+    print_text("regression of ", signed_time(comparison.total.difference()),
+               comparison.cause().empty() ? "" : ", most of all in " + comparison.cause());
+  }
+}
+
+struct Variant {
+  std::string name;
+  engine::Settings settings;
+  std::vector<Run> runs;
+  std::string error;  // why it cannot run
+  Comparison comparison;
+};
+
+// The baseline, each setting alone, and all together unless two of them have the same name.
+std::vector<Variant> variants_of(const std::vector<std::string>& assignments,
+                                 const engine::Settings& baseline) {
+  std::vector<Variant> variants = {{"baseline", baseline}};
+  std::set<std::string> names;
+  for (const std::string& assignment : assignments) {
+    apply_settings({&assignment, 1}, variants.emplace_back(assignment, baseline).settings);
+    names.insert(assignment.substr(0, assignment.find('=')));
+  }
+  if (assignments.size() > 1 && names.size() == assignments.size()) {
+    apply_settings(assignments, variants.emplace_back("all together", baseline).settings);
+  }
+  return variants;
+}
+
+// Each round starts one variant further on, so that drift favours none.
+void run_rounds(Laboratory& laboratory, std::vector<Variant>& variants,
+                const BenchOptions& options) {
+  size_t number = options.warmup;
+  for (size_t round = 0; round < options.rounds; ++round) {
+    for (size_t i = 0; i < variants.size(); ++i) {
+      Variant& variant = variants[(round + i) % variants.size()];
+      if (!variant.error.empty()) continue;
+      try {
+        laboratory.tune(variant.settings);
+        laboratory.load_key();
+        variant.runs.push_back(laboratory.prove(number++));
+        laboratory.announce(variant.runs.back(), variant.name);
+      } catch (const Error& error) {
+        if (error.fault() != Fault::kResource || &variant == &variants.front()) throw;
+        variant.error = error.what();
+        log_warn("a variant cannot run", {{"variant", variant.name}, {"reason", variant.error}});
+      }
+    }
+  }
+}
+
+void print_ranking(double baseline_seconds, std::span<const Variant> variants) {
+  Table table("lrrrrl");
+  table.add({"SETTING", "PER PROOF", "COST", "", "NOISE", "WHERE"});
+  for (const auto& [name, settings, runs, error, comparison] : variants) {
+    if (!error.empty()) {
+      table.add({name, "-", "-", "", "-", error});
+      continue;
+    }
+    const auto cause =
+        std::ranges::find(comparison.phases, comparison.cause(), &PhaseChange::phase);
+    table.add({name, format_duration(Seconds(comparison.total.after)),
+               signed_time(comparison.total.difference()), signed_share(comparison.total),
+               noise_text(comparison.total),
+               cause == comparison.phases.end()
+                   ? "no clear change"
+                   : cause->phase + " " + signed_time(cause->change.difference())});
+  }
+  table.add({"baseline", format_duration(Seconds(baseline_seconds))});
+  print_line("");
+  table.print();
+}
+
+Json variant_json(const Variant& variant) {
+  Json json = {{"setting", variant.name}};
+  json.update(variant.error.empty() ? comparison_json(variant.comparison)
+                                    : Json{{"error", variant.error}});
+  return json;
+}
+
+}  // namespace
+
+int run_bench_compare(const Options& options) {
+  const Report before = read_report(options.bench.before);
+  const Report after = read_report(options.bench.after);
+  if (before.circuit != after.circuit) {
+    fail(Fault::kUsage, "one report is of ", before.circuit, " and the other of ", after.circuit);
+  }
+  if (before.conditions != after.conditions)
+    log_warn("the reports differ in devices or concurrency");
+  const Comparison comparison =
+      compare(before.timings, after.timings, options.bench.threshold_percent / 100);
+  const bool regression = comparison.verdict == Verdict::kSlower;
+  if (options.json) {
+    Json result = {{"circuit", before.circuit}, {"regression", regression}};
+    result.update(comparison_json(comparison));
+    print_json(result);
+  } else {
+    print_comparison(comparison);
+  }
+  return regression ? kBadInput : kDone;
+}
+
+int run_bench_ablate(const Options& options) {
+  if (options.settings.empty()) fail(Fault::kUsage, "bench ablate needs --set NAME=VALUE to try");
+  const size_t count = variants_of(options.settings, {}).size();
+  Laboratory laboratory(options, options.bench.warmup + (options.bench.rounds * count));
+  std::vector<Variant> variants = variants_of(options.settings, laboratory.settings());
+  const Seconds key_load = laboratory.load_key();
+  for (size_t number = 0; number < options.bench.warmup; ++number) {
+    laboratory.announce(laboratory.prove(number), "warm-up");
+  }
+  run_rounds(laboratory, variants, options.bench);
+
+  const Timings baseline = timings_of(variants.front().runs);
+  std::vector<Run> runs;
+  for (Variant& variant : variants) {
+    variant.comparison =
+        compare(baseline, timings_of(variant.runs), options.bench.threshold_percent / 100);
+    runs.insert(runs.end(), variant.runs.begin(), variant.runs.end());
+  }
+  const std::span<Variant> tried = std::span(variants).subspan(1);
+  const std::span<Variant> alone = tried.first(options.settings.size());
+  std::ranges::stable_sort(alone, std::greater(), [](const Variant& variant) {
+    return variant.error.empty() ? variant.comparison.total.difference() : -HUGE_VAL;
+  });
+
+  Json report = laboratory.describe();
+  report["base"] = options.bench.base_settings;
+  report["rounds"] = options.bench.rounds;
+  report["key_load_seconds"] = key_load.count();
+  report["baseline"] = {{"seconds_per_proof", median(baseline.total)},
+                        {"phases", phases_json(median_phases(baseline))}};
+  for (const Variant& variant : alone) report["ranking"].push_back(variant_json(variant));
+  report["together"] = tried.size() > alone.size() ? variant_json(tried.back()) : Json();
+  if (options.json) {
+    print_json(report);
+  } else {
+    print_ranking(median(baseline.total), tried);
+  }
+  laboratory.save(report, runs);
+  return kDone;
+}
+
+}  // namespace filprove::cli

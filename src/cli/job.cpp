@@ -1,0 +1,134 @@
+#include "cli/job.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/file.h"
+#include "filecoin/spelling.h"
+#include "groth16/proof.h"
+#include "server/request_file.h"
+
+namespace filprove::cli {
+namespace {
+
+using filecoin::Kind;
+
+// Runs `read` on a file's contents, and puts the file's name before what it says of them.
+template <class Reader>
+auto read_with(const std::string& path, const Reader& read) {
+  const std::string contents = read_file(path);
+  try {
+    return read(contents);
+  } catch (const Error& error) {
+    fail(error.fault(), path, ": ", error.what());
+  }
+}
+
+Kind parse_kind(std::string_view name) {
+  const auto kinds = filecoin::all_kinds();
+  const auto found = std::ranges::find(kinds, name, &filecoin::KindNames::id);
+  if (found == kinds.end()) {
+    fail(Fault::kUsage, "'", name, "' is not a kind of proof; use porep, snap, wpost or winning");
+  }
+  return found->kind;
+}
+
+void check_flags(const JobOptions& job, Kind kind) {
+  struct Flag {
+    std::string_view name;
+    bool given;
+    bool allowed;
+    bool needed;
+  };
+  const bool post = filecoin::names_of(kind).is_post;
+  const bool snap = kind == Kind::kSnap;
+  const auto flags = std::to_array<Flag>({
+      {"--input", !job.inputs.empty(), true, true},
+      {"--proof-type", job.proof_type.has_value(), true, kind != Kind::kPorep},
+      {"--partition-index", job.partition_index.has_value(), kind == Kind::kWindowPost, false},
+      {"--randomness", !job.randomness.empty(), post, post},
+      {"--comm-r-old", !job.comm_r_old.empty(), snap, snap},
+      {"--comm-r-new", !job.comm_r_new.empty(), snap, snap},
+      {"--comm-d-new", !job.comm_d_new.empty(), snap, snap},
+  });
+  std::string missing;
+  for (const Flag& flag : flags) {
+    if (flag.given && !flag.allowed) fail(Fault::kUsage, job.kind, " does not take ", flag.name);
+    if (flag.needed && !flag.given) missing += concat(missing.empty() ? "" : ", ", flag.name);
+  }
+  if (!missing.empty()) fail(Fault::kUsage, job.kind, " needs ", missing);
+  if (kind == Kind::kPorep && job.inputs.size() > 1) {
+    fail(Fault::kUsage, "porep takes one --input file, not ", job.inputs.size());
+  }
+}
+
+filecoin::Request request_from_flags(const JobOptions& job) {
+  using filecoin::Commitment;
+  using filecoin::parse_commitment;
+  const Kind kind = parse_kind(job.kind);
+  check_flags(job, kind);
+  std::optional<uint64_t> miner;
+  if (!job.miner.empty()) miner = filecoin::parse_miner(job.miner, "--miner");
+
+  if (kind == Kind::kPorep) {
+    return read_with(job.inputs.front(), [&](std::string_view contents) {
+      filecoin::Request request = filecoin::porep_request(contents, miner, job.sector);
+      if (job.proof_type && *job.proof_type != request.registered_proof) {
+        fail(Fault::kInput, "its proof type is ", request.registered_proof,
+             ", but --proof-type is ", *job.proof_type);
+      }
+      return request;
+    });
+  }
+
+  filecoin::Request request;
+  request.kind = kind;
+  request.registered_proof = *job.proof_type;
+  request.miner_id = miner.value_or(0);
+  request.sector_number = job.sector.value_or(0);
+  request.partition_index = job.partition_index.value_or(0);
+  if (kind == Kind::kSnap) {
+    request.comm_r_old = parse_commitment(job.comm_r_old, Commitment::kSealed, "--comm-r-old");
+    request.comm_r_new = parse_commitment(job.comm_r_new, Commitment::kSealed, "--comm-r-new");
+    request.comm_d_new = parse_commitment(job.comm_d_new, Commitment::kUnsealed, "--comm-d-new");
+  } else {
+    request.randomness = filecoin::parse_hex32(job.randomness, "--randomness");
+  }
+  for (const std::string& path : job.inputs) request.vanilla_proofs.push_back(read_file(path));
+  return request;
+}
+
+}  // namespace
+
+engine::Submission read_job(const JobOptions& job) {
+  if (!job.request.empty()) return read_with(job.request, server::request_from_json);
+  if (job.kind.empty()) {
+    fail(Fault::kUsage,
+         "name a job: --request FILE, or one of porep, snap, wpost and winning with --input FILE");
+  }
+  return {.request = request_from_flags(job)};
+}
+
+std::string why_invalid(std::string_view proof, const filecoin::Statement& statement,
+                        const groth16::VerifyingKey& key) {
+  constexpr size_t kBytes = groth16::Proof::kBytes;
+  const filecoin::CircuitId id = statement.circuit_id();
+  if (proof.size() != id.partitions() * kBytes) {
+    return concat("it has ", proof.size(), " bytes, but a ", id.name(), " proof has ",
+                  id.partitions() * kBytes);
+  }
+  for (uint32_t partition = 0; partition < id.partitions(); ++partition) {
+    groth16::Proof decoded;
+    try {
+      decoded = groth16::Proof::decode(proof.substr(partition * kBytes, kBytes));
+    } catch (const Error& error) {
+      return concat("partition ", partition, ": ", error.what());
+    }
+    if (!groth16::verify(key, decoded, statement.public_inputs(partition))) {
+      return concat("partition ", partition, " does not verify for this request under this key");
+    }
+  }
+  return {};
+}
+
+}  // namespace filprove::cli

@@ -1,0 +1,59 @@
+// Telling a real change in timings from noise.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace filprove::cli {
+
+// Zero for no values.
+double median(std::span<const double> values);
+
+// The difference of two medians.
+struct Change {
+  double before = 0;
+  double after = 0;
+  // Half the width of a 95% interval for the difference: Welch's, widened by sqrt(pi / 2) because a
+  // median scatters that much more than a mean. Unknown unless both sides have two values.
+  std::optional<double> noise;
+
+  [[nodiscard]] double difference() const { return after - before; }
+};
+
+Change change_between(std::span<const double> before, std::span<const double> after);
+
+enum class Verdict : uint8_t { kSame, kFaster, kSlower };
+
+// A change counts when it exceeds both its noise and `least`.
+Verdict judge(const Change& change, double least);
+
+// Seconds of several runs of one thing.
+struct Timings {
+  std::vector<double> total;
+  std::map<std::string, std::vector<double>> phases;  // as many values as `total`, each
+};
+
+struct PhaseChange {
+  std::string phase;
+  Change change;
+  Verdict verdict = Verdict::kSame;
+};
+
+struct Comparison {
+  Change total;
+  Verdict verdict = Verdict::kSame;
+  std::vector<PhaseChange> phases;  // the largest rise first
+
+  // The phase that moved most in the direction of the verdict; empty if the verdict is kSame.
+  [[nodiscard]] std::string cause() const;
+};
+
+// The total must move by `threshold` (0.05 for 5%) of itself. A phase must move by that share of
+// itself and by a fifth of that share of the total, so that tiny phases stay quiet.
+Comparison compare(const Timings& before, const Timings& after, double threshold);
+
+}  // namespace filprove::cli
