@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <system_error>
 
@@ -17,6 +19,21 @@ namespace {
 [[noreturn]] void fail_on(Fault fault, std::string_view verb, const std::filesystem::path& path,
                           int code = errno) {
   fail(fault, "cannot ", verb, " ", path.string(), ": ", std::generic_category().message(code));
+}
+
+// pwrite holds a lock on the file while it copies; writes through mappings run side by side.
+// Faulting the pages in first turns a full disk into a false return instead of a signal.
+bool write_mapped(int descriptor, uint64_t offset, std::span<const uint8_t> bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE; before Linux 5.14 it only fails
+  const uint64_t slack = offset % sysconf(_SC_PAGESIZE);
+  const size_t length = slack + bytes.size();
+  void* pages = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
+                     static_cast<off_t>(offset - slack));
+  if (pages == MAP_FAILED) return false;
+  const bool ready = madvise(pages, length, kPopulateWrite) == 0;
+  if (ready) std::memcpy(static_cast<uint8_t*>(pages) + slack, bytes.data(), bytes.size());
+  munmap(pages, length);
+  return ready;
 }
 
 }  // namespace
@@ -54,7 +71,7 @@ OutputFile::OutputFile(std::filesystem::path path, IfExists if_exists)
   }
   static std::atomic<unsigned> serial;
   temporary_ = concat(path_.string(), ".", getpid(), "-", serial++, ".partial");
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_on(Fault::kMachine, "create", path_);
 }
 
@@ -63,7 +80,19 @@ OutputFile::~OutputFile() {
   unlink(temporary_.c_str());
 }
 
+void OutputFile::resize(uint64_t size) {
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) {
+    fail_on(Fault::kMachine, "write", path_);
+  }
+  size_ = size;
+}
+
 void OutputFile::write(uint64_t offset, std::span<const uint8_t> bytes) const {
+  constexpr size_t kWorthMapping = 1 << 20;
+  if (bytes.size() >= kWorthMapping && offset + bytes.size() <= size_ &&
+      write_mapped(descriptor_, offset, bytes)) {
+    return;
+  }
   while (!bytes.empty()) {
     const ssize_t count =
         pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));

@@ -45,7 +45,11 @@ class OutputFile {
   // Without a commit, nothing is left behind.
   ~OutputFile();
 
+  // Sets the length ahead of time, which lets threads write side by side.
+  void resize(uint64_t size);
   void write(uint64_t offset, std::span<const uint8_t> bytes) const;
+  // Where the bytes are until the commit.
+  [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
   // Flushes to the disk and gives the file its name.
   void commit();
 
@@ -54,6 +58,7 @@ class OutputFile {
   std::filesystem::path temporary_;
   IfExists if_exists_;
   int descriptor_ = -1;
+  uint64_t size_ = 0;
 };
 
 // The whole of a file or pipe. Throws kInput.

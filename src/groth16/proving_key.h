@@ -30,6 +30,17 @@ const r1cs::Bitmap* query_members(const r1cs::Circuit& circuit, Query query);
 // The size of the circuit's .params file.
 uint64_t key_file_bytes(const r1cs::Circuit& circuit);
 
+// Where a query's array lies in a .params file.
+struct ArrayLayout {
+  uint64_t offset = 0;  // of the big-endian count, which the points follow
+  uint32_t inputs = 0;  // points of public inputs, which come first
+  uint32_t aux = 0;
+
+  [[nodiscard]] uint64_t points_offset() const { return offset + sizeof(uint32_t); }
+};
+
+std::array<ArrayLayout, 5> key_layout(const r1cs::Circuit& circuit);
+
 // A run of uncompressed points in a file.
 struct PointArray {
   std::shared_ptr<const InputFile> file;

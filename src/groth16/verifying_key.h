@@ -15,6 +15,11 @@ struct VerifyingKey {
   static VerifyingKey read(const InputFile& file);
   static VerifyingKey read(const std::filesystem::path& path);
 
+  // The size of the .vk file for this many inputs.
+  static constexpr uint64_t file_bytes(uint64_t inputs) {
+    return 868 + (G1Affine::kBytes * inputs);
+  }
+
   // The contents of the .vk file, whose digest identifies the key.
   [[nodiscard]] std::vector<uint8_t> encode() const;
 

@@ -39,8 +39,14 @@ std::optional<Affine<Group>> Affine<Group>::decompress(
     std::span<const uint8_t, kCompressedBytes> bytes) {
   Affine point;
   if (BLST(_uncompress)(&point.raw, bytes.data()) != BLST_SUCCESS) return {};
-  if (!pick<Group>(blst_p1_affine_in_g1, blst_p2_affine_in_g2)(&point.raw)) return {};
+  if (!point.in_subgroup()) return {};
   return point;
+}
+
+template <class Group>
+bool Affine<Group>::in_subgroup() const {
+  return BLST(_affine_on_curve)(&raw) &&
+         pick<Group>(blst_p1_affine_in_g1, blst_p2_affine_in_g2)(&raw);
 }
 
 template <class Group>
@@ -152,6 +158,14 @@ Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const 
   return sum;
 }
 
+template <class Group>
+Point<Group> sum_of(std::span<const Affine<Group>* const> points) {
+  Point<Group> sum;
+  const auto* raw = reinterpret_cast<const typename Group::RawAffine* const*>(points.data());
+  if (!points.empty()) BLST(s_add)(&sum.raw, raw, points.size());
+  return sum;
+}
+
 bool pairings_cancel(std::span<const std::pair<G1Affine, G2Affine>> pairs) {
   blst_fp12 product = *blst_fp12_one();
   for (const auto& [p, q] : pairs) {
@@ -170,6 +184,8 @@ template struct Point<Group1>;
 template struct Point<Group2>;
 template void to_affine(std::span<const G1>, std::span<G1Affine>);
 template void to_affine(std::span<const G2>, std::span<G2Affine>);
+template G1 sum_of(std::span<const G1Affine* const>);
+template G2 sum_of(std::span<const G2Affine* const>);
 template G1 weighted_sum(std::span<const G1Affine>, std::span<const Fr>);
 template G2 weighted_sum(std::span<const G2Affine>, std::span<const Fr>);
 

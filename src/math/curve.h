@@ -39,6 +39,8 @@ struct Affine {
   void compress(std::span<uint8_t, kCompressedBytes> bytes) const;
 
   [[nodiscard]] bool is_identity() const { return *this == Affine(); }
+  // Whether the point is on the curve and has order r.
+  [[nodiscard]] bool in_subgroup() const;
   bool operator==(const Affine& other) const;
 
   typename Group::RawAffine raw{};
@@ -78,6 +80,10 @@ void to_affine(std::span<const Point<Group>> points, std::span<Affine<Group>> ou
 // The sum of scalars[i] * bases[i] on the calling thread, for up to some thousands of terms.
 template <class Group>
 Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const Fr> scalars);
+
+// The sum of many points, none of them the identity, by affine additions that share inversions.
+template <class Group>
+Point<Group> sum_of(std::span<const Affine<Group>* const> points);
 
 // Whether the product of e(P, Q) over the pairs is 1.
 bool pairings_cancel(std::span<const std::pair<G1Affine, G2Affine>> pairs);

@@ -1,0 +1,1 @@
+filprove_library(cpu filprove_groth16)

@@ -1,0 +1,127 @@
+#include "cpu/key_points.h"
+
+#include "cpu/ntt.h"
+#include "groth16/transpose.h"
+#include "math/digits.h"
+
+namespace filprove::cpu {
+namespace {
+
+constexpr size_t kPiece = 1024;
+
+// Writes point(i) for each i below `count`, as key files hold them.
+template <class Group, class Source>
+std::span<const uint8_t> encode_points(size_t count, std::vector<uint8_t>& bytes,
+                                       const Source& point) {
+  constexpr size_t kBytes = Affine<Group>::kBytes;
+  bytes.resize(count * kBytes);
+  for_pieces(count, kPiece, [&](size_t begin, size_t end) {
+    std::vector<Point<Group>> points(end - begin);
+    std::vector<Affine<Group>> affine(points.size());
+    for (size_t i = begin; i < end; ++i) points[i - begin] = point(i);
+    to_affine<Group>(points, affine);
+    for (size_t i = begin; i < end; ++i) {
+      affine[i - begin].encode(std::span(bytes).subspan(i * kBytes).template first<kBytes>());
+    }
+  });
+  return bytes;
+}
+
+// A table of each window's multiples of the base turns a product into one addition a window.
+template <class Group>
+class TableMultiplier : public groth16::Multiplier {
+ public:
+  explicit TableMultiplier(const Point<Group>& base) : base_(base) {}
+
+  std::span<const uint8_t> multiply(std::span<const Fr> scalars) override {
+    // The table is worth about as many entries as there are scalars.
+    const uint32_t width =
+        std::clamp<int>(static_cast<int>(std::bit_width(scalars.size())) - 2, 3, 15);
+    if (table_.empty() || width > windows_.widest() + 1) build(width);
+    turn_ = 1 - turn_;
+    return encode_points<Group>(scalars.size(), results_[turn_],
+                                [&](size_t i) { return product(scalars[i]); });
+  }
+
+ private:
+  [[nodiscard]] size_t stride() const { return size_t{1} << (windows_.widest() - 1); }
+
+  void build(uint32_t width) {
+    windows_ = Windows::of_width(256, width);
+    table_.resize(windows_.count * stride());
+    for_indices(windows_.count, 1, [&](size_t window) {
+      const Affine<Group> unit = (base_ * Fr(2).pow(windows_.start(window))).to_affine();
+      std::vector<Point<Group>> multiples(stride());
+      Point<Group> sum;
+      for (Point<Group>& multiple : multiples) multiple = sum += unit;
+      to_affine<Group>(multiples, std::span(table_).subspan(window * stride(), stride()));
+    });
+  }
+
+  [[nodiscard]] Point<Group> product(const Fr& scalar) const {
+    const Fr::Limbs limbs = scalar.to_limbs();
+    std::array<Point<Group>, 2> by_sign;
+    for (uint32_t window = 0; window < windows_.count; ++window) {
+      const int32_t digit = windows_.digit(window, limbs);
+      if (digit != 0) by_sign[digit < 0] += table_[(window * stride()) + std::abs(digit) - 1];
+    }
+    return by_sign[0] - by_sign[1];
+  }
+
+  Point<Group> base_;
+  Windows windows_{};
+  std::vector<Affine<Group>> table_;
+  std::array<std::vector<uint8_t>, 2> results_;
+  int turn_ = 0;
+};
+
+void append(groth16::PointSink& sink, std::span<const G1> points) {
+  std::vector<uint8_t> bytes;
+  sink.append(encode_points<Group1>(points.size(), bytes, [&](size_t i) { return points[i]; }));
+}
+
+std::vector<G1Affine> read_all(const groth16::PointArray& array) {
+  std::vector<G1Affine> points(array.count);
+  array.read<Group1>(0, points);
+  return points;
+}
+
+}  // namespace
+
+template <class Group>
+std::unique_ptr<groth16::Multiplier> make_multiplier(const Point<Group>& base) {
+  return std::make_unique<TableMultiplier<Group>>(base);
+}
+template std::unique_ptr<groth16::Multiplier> make_multiplier(const G1&);
+template std::unique_ptr<groth16::Multiplier> make_multiplier(const G2&);
+
+void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) {
+  constexpr std::string_view kTask = "deriving the key";
+  const r1cs::Circuit& circuit = *plain.circuit;
+  const unsigned log_n = circuit.log_domain();
+  const Ntt ntt(Fr::root_of_unity(log_n).inverse(), log_n);
+  const std::vector<G1Affine> h = read_all(plain.queries[groth16::kH]);
+  const Fr scale = Fr(circuit.domain()).square().inverse();
+  const auto transformed = [&](const auto& weight) {
+    work.checkpoint();
+    std::vector<G1> points(circuit.domain());
+    for_indices(h.size(), 16,
+                [&](size_t j) { points[reverse_bits(j, log_n)] = G1(h[j]) * (weight(j) * scale); });
+    ntt.from_reversed<G1>(points);
+    return points;
+  };
+
+  work.progress(kTask, 0, 3);
+  append(sink, transformed([](size_t) { return Fr::one(); }));
+  work.progress(kTask, 1, 3);
+  const std::vector<G1> by_row = transformed([](size_t j) { return -Fr(j); });
+  work.progress(kTask, 2, 3);
+  std::vector<G1> l;
+  for (const G1Affine& point : read_all(plain.queries[groth16::kL])) l.emplace_back(point);
+  l.resize(circuit.aux + circuit.inputs);
+  groth16::add_transposed(circuit, r1cs::kC, by_row.data(), l.data(), &l[circuit.aux]);
+  append(sink, l);
+  work.progress(kTask, 3, 3);
+}
+
+}  // namespace filprove::cpu

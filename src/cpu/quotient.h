@@ -1,0 +1,18 @@
+// The scalars of the H sum.
+#pragma once
+
+#include "base/pages.h"
+#include "base/work.h"
+#include "r1cs/witness.h"
+
+namespace filprove::cpu {
+
+// For a plain key, the quotient's coefficients in natural order. For a derived key,
+// a_i * b'_i + a'_i * b_i by row.
+Pages<Fr::Limbs> quotient_scalars(const r1cs::Circuit& circuit, const r1cs::Witness& witness,
+                                  bool derived, int partition, Work& work);
+
+// The most memory that quotient_scalars takes, its result included.
+uint64_t quotient_bytes(const r1cs::Circuit& circuit);
+
+}  // namespace filprove::cpu

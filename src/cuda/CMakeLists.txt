@@ -1,0 +1,1 @@
+filprove_library(cuda filprove_groth16)

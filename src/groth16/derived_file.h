@@ -1,0 +1,31 @@
+// The derived key's file, version 1.
+//
+//   bytes  0-15   "filprove-derived"
+//   bytes 16-19   the version, big-endian
+//   bytes 20-51   the digest of the source key's verifying key, in hex
+//   bytes 52-83   the checksum in hex: the digest of the digests of each 4 MiB of points
+//   bytes 84-127  zero
+//   then uncompressed G1 points: H for each element of the domain, L for each aux variable, and L
+//   for each input.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/file.h"
+#include "base/work.h"
+#include "groth16/backend.h"
+
+namespace filprove::groth16 {
+
+inline constexpr uint64_t kDerivedHeaderBytes = 128;
+
+uint64_t derived_file_bytes(const r1cs::Circuit& circuit);
+
+// Call when all points are written: adds the header and commits the file.
+void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work);
+
+// Throws kKey unless the file is whole and was made from this key.
+void check_derived_file(const InputFile& file, const ProvingKey& source, Work& work);
+
+}  // namespace filprove::groth16

@@ -1,0 +1,54 @@
+#include "groth16/derived_key.h"
+
+#include "groth16/derived_file.h"
+#include "groth16/key_format.h"
+
+namespace filprove::groth16 {
+namespace {
+
+class FileSink : public PointSink {
+ public:
+  explicit FileSink(const OutputFile& file) : file_(file) {}
+
+  void append(std::span<const uint8_t> points) override {
+    write_bytes(file_, offset_, points);
+    offset_ += points.size();
+  }
+
+ private:
+  const OutputFile& file_;
+  uint64_t offset_ = kDerivedHeaderBytes;
+};
+
+}  // namespace
+
+std::filesystem::path derived_key_path(const std::filesystem::path& params) {
+  return std::filesystem::path(params).replace_extension(".derived");
+}
+
+void derive_key(const ProvingKey& plain, const std::filesystem::path& path, Backend& backend,
+                Work& work) {
+  OutputFile file(path, OutputFile::IfExists::kReplace);
+  file.resize(derived_file_bytes(*plain.circuit));
+  FileSink sink(file);
+  backend.derive(plain, sink, work);
+  seal_derived_file(file, plain.vk, work);
+}
+
+ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path,
+                            Work& work) {
+  const auto file = std::make_shared<const InputFile>(path, Fault::kKey);
+  check_derived_file(*file, plain, work);
+
+  const r1cs::Circuit& circuit = *plain.circuit;
+  const uint64_t l_offset = kDerivedHeaderBytes + (G1Affine::kBytes * circuit.domain());
+  ProvingKey key = plain;
+  // Past the last row a and b are zero, so those points of H are never needed.
+  key.queries[kH] = {file, kDerivedHeaderBytes, circuit.rows};
+  key.queries[kL] = {file, l_offset, circuit.aux};
+  key.l_inputs.resize(circuit.inputs);
+  read_points(*file, l_offset + (G1Affine::kBytes * circuit.aux), std::span(key.l_inputs));
+  return key;
+}
+
+}  // namespace filprove::groth16

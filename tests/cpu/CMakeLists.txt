@@ -1,0 +1,1 @@
+filprove_test(cpu filprove_cpu)

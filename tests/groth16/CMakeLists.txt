@@ -1,0 +1,1 @@
+filprove_test(groth16 filprove_cpu)
