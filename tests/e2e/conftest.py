@@ -1,0 +1,57 @@
+import functools
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+from support import Daemon, run, using  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RUST_LOG", raising=False)
+        patch.setenv("FIL_PROOFS_PARAMETER_CACHE", str(tmp_path_factory.mktemp("no-keys")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A folder with a development key for wpost-2k, the cheapest circuit. Not to be changed."""
+    folder = tmp_path_factory.mktemp("keys")
+    run("params", "generate", "wpost-2k", *using(folder))
+    return folder
+
+
+@pytest.fixture
+def own_keys(keys: Path, tmp_path: Path) -> Path:
+    return shutil.copytree(keys, tmp_path / "keys")
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
+    folder = tmp_path_factory.mktemp("samples")
+
+    @functools.cache
+    def make(circuit: str = "wpost-2k", seed: int = 0) -> Path:
+        path = folder / f"{circuit}-{seed}.json"
+        run("sample", circuit, "--seed", seed, "--out", path)
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def proof(keys: Path, sample: Callable[..., Path]) -> Path:
+    """Of sample(), under `keys`."""
+    path = sample().with_suffix(".proof")
+    run("prove", "--request", sample(), "--out", path, *using(keys))
+    return path
+
+
+@pytest.fixture(scope="module")
+def daemon(keys: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]:
+    with Daemon(tmp_path_factory.mktemp("d"), "serve", *using(keys)) as started:
+        yield started
