@@ -1,0 +1,18 @@
+// Limits on input, each well above what a real request brings. docs/inputs.md states them.
+#pragma once
+
+#include <cstddef>
+
+namespace filprove::filecoin {
+
+// A C1 is 51 MB in its envelope, and about 700 MB when its inner JSON is indented by four.
+inline constexpr size_t kMaxC1Bytes = size_t{256} << 20;
+inline constexpr size_t kMaxC1FileBytes = size_t{768} << 20;
+// One challenge's proof is 220 kB without white space.
+inline constexpr size_t kMaxChallengeBytes = size_t{1} << 20;
+// What is left of a C1 without those proofs and without long strings is 2 kB.
+inline constexpr size_t kMaxOutlineBytes = size_t{1} << 20;
+// A C1 nests 16 deep.
+inline constexpr size_t kMaxJsonDepth = 32;
+
+}  // namespace filprove::filecoin

@@ -1,0 +1,231 @@
+// WindowPoSt and WinningPoSt requests: reading them, naming faulty sectors, and samples.
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "filecoin/bincode.h"
+#include "filecoin/post/circuit.h"
+#include "filecoin/proof_kind.h"
+#include "filecoin/sample_tree.h"
+
+namespace filprove::filecoin::post {
+namespace {
+
+// WinningPoSt has types 0 to 4. WindowPoSt has 5 to 9, which number challenges through all sectors,
+// and 10 to 14, which number them within each.
+constexpr uint64_t kFirstWindowType = 5;
+constexpr uint64_t kFirstCurrentWindowType = 10;
+constexpr uint64_t kEndOfTypes = 15;
+
+constexpr size_t kMostCausesShown = 8;
+
+SectorProof read_entry(std::string_view bytes, const Layout& layout) {
+  BincodeReader reader(bytes);
+  SectorProof sector;
+  sector.number = reader.integer();
+  sector.comm_r = reader.element();
+  reader.list_of(1, "sector proofs");
+  reader.list_of(layout.sector_challenges(), "Merkle paths");
+  for (uint32_t i = 0; i < layout.sector_challenges(); ++i) {
+    sector.paths.push_back(reader.merkle_proof(layout.tree));
+  }
+  sector.comm_c = reader.element();
+  sector.comm_r_last = reader.element();
+  reader.end();
+  return sector;
+}
+
+std::string write_entry(const SectorProof& sector, const Layout& layout) {
+  BincodeWriter writer;
+  writer.integer(sector.number);
+  writer.element(sector.comm_r);
+  writer.integer(1);
+  writer.integer(sector.paths.size());
+  for (const MerkleProof& path : sector.paths) writer.merkle_proof(layout.tree, path);
+  writer.element(sector.comm_c);
+  writer.element(sector.comm_r_last);
+  return std::move(writer).finish();
+}
+
+struct Entry {
+  uint64_t number;
+  std::string_view bytes;
+
+  auto operator<=>(const Entry&) const = default;
+};
+
+// The chain verifies against the set of sectors in ascending order, however they were sent.
+std::vector<Entry> sorted_entries(const Request& request, const Layout& layout) {
+  const size_t count = request.vanilla_proofs.size();
+  if (count == 0 || count > layout.sectors()) {
+    fail(Fault::kInput, "the request has ", count, " vanilla proofs, but one ",
+         names_of(request.kind).title, " proof of this type covers ",
+         layout.sectors() > 1 ? concat("1 to ", layout.sectors(), " sectors") : "one sector");
+  }
+  std::vector<Entry> entries;
+  for (const std::string& bytes : request.vanilla_proofs) {
+    if (bytes.size() < sizeof(uint64_t)) {
+      fail(Fault::kInput, "vanilla proof ", entries.size(), " is truncated: it has ", bytes.size(),
+           " bytes, too few for a sector number");
+    }
+    entries.push_back({BincodeReader(bytes).integer(), bytes});
+  }
+  std::ranges::sort(entries);
+  entries.erase(std::ranges::unique(entries).begin(), entries.end());
+  if (const auto twice = std::ranges::adjacent_find(entries, {}, &Entry::number);
+      twice != entries.end()) {
+    fail(Fault::kInput, "sector ", twice->number, " has two different vanilla proofs");
+  }
+  return entries;
+}
+
+CircuitId circuit_of(const Request& request) {
+  const uint64_t type = request.registered_proof;
+  const bool is_winning = request.kind == Kind::kWinningPost;
+  if (type >= kEndOfTypes || is_winning != (type < kFirstWindowType)) {
+    fail(Fault::kInput, "proof type ", type, " is not one of ", names_of(request.kind).title,
+         ", which has types ", is_winning ? "0 to 4" : "5 to 14");
+  }
+  const SectorSize& size = SectorSize::of_proof_type(type);
+  size.confirm(request.sector_size);
+  return {request.kind, size.bytes};
+}
+
+// The number of the first challenge of the sector at `position` in the request's partition.
+uint64_t first_challenge(const Request& request, const Layout& layout, size_t position) {
+  if (request.kind == Kind::kWinningPost || request.registered_proof >= kFirstCurrentWindowType) {
+    return 0;
+  }
+  return ((uint64_t{request.partition_index} * layout.slots) + position) * layout.challenges;
+}
+
+class PostStatement final : public Statement {
+ public:
+  explicit PostStatement(const Request& request) : id_(circuit_of(request)), layout_(id_) {
+    const Fr randomness = element_field(request.randomness, "the randomness");
+    const std::vector<Entry> entries = sorted_entries(request, layout_);
+    sectors_.resize(entries.size());
+    std::vector<std::string> causes(entries.size());
+    tbb::parallel_for(size_t{0}, entries.size(), [&](size_t i) {
+      try {
+        sectors_[i] = read_entry(entries[i].bytes, layout_);
+      } catch (const Error& error) {
+        sectors_[i].number = entries[i].number;
+        causes[i] = error.what();
+      }
+      sectors_[i].challenges = derive_challenges(layout_, randomness, entries[i].number,
+                                                 first_challenge(request, layout_, i));
+    });
+    if (!std::ranges::all_of(causes, &std::string::empty)) reject(complete_faults(causes));
+  }
+
+  [[nodiscard]] CircuitId circuit_id() const override { return id_; }
+
+  [[nodiscard]] std::vector<Fr> public_inputs(uint32_t /*partition*/) const override {
+    return post::public_inputs(layout_, sectors_);
+  }
+
+  [[nodiscard]] r1cs::Witness witness(uint32_t /*partition*/, Work& work) const override {
+    return r1cs::fill(*compiled_circuit(id_), work, [&](r1cs::Builder& builder) {
+      const r1cs::Faults faults = describe(builder, layout_, sectors_);
+      if (!faults.empty()) reject(faults);
+    });
+  }
+
+ private:
+  // Some entries could not be read. The operator needs every faulty sector at once, so each of the
+  // others is tried in a circuit of its own.
+  [[nodiscard]] r1cs::Faults complete_faults(std::vector<std::string> causes) const {
+    Layout alone = layout_;
+    alone.slots = alone.slots_per_sector;
+    if (std::ranges::any_of(causes, &std::string::empty)) {
+      const r1cs::Circuit circuit = r1cs::record([&](r1cs::Builder& builder) {
+        std::ignore = describe(builder, alone, std::array{SectorProof::blank(alone)});
+      });
+      tbb::parallel_for(size_t{0}, sectors_.size(), [&](size_t i) {
+        if (!causes[i].empty()) return;
+        Work work;
+        r1cs::fill(circuit, work, [&](r1cs::Builder& builder) {
+          causes[i] = describe(builder, alone, std::span(sectors_).subspan(i, 1))[0];
+        });
+      });
+    }
+    r1cs::Faults faults;
+    for (size_t i = 0; i < causes.size(); ++i) {
+      if (!causes[i].empty()) faults[i] = causes[i];
+    }
+    return faults;
+  }
+
+  [[noreturn]] void reject(const r1cs::Faults& faults) const {
+    std::string numbers;
+    std::string causes;
+    size_t shown = 0;
+    for (const auto& [i, cause] : faults) {
+      numbers += concat(numbers.empty() ? "" : ", ", sectors_[i].number);
+      if (shown++ < kMostCausesShown)
+        causes += concat("; sector ", sectors_[i].number, ": ", cause);
+    }
+    fail(Fault::kInput, "faulty sectors: ", numbers, causes);
+  }
+
+  CircuitId id_;
+  Layout layout_;
+  std::vector<SectorProof> sectors_;
+};
+
+SectorProof sample_sector(const Layout& layout, const Fr& randomness, uint64_t number,
+                          SampleRandom random) {
+  SectorProof sector{.number = number, .comm_c = random.element()};
+  sector.challenges = derive_challenges(layout, randomness, number, 0);
+  SampleTree::Nodes leaves;
+  for (const uint64_t node : sector.challenges) leaves[node] = random.element();
+  const SampleTree tree(layout.tree, SampleTree::kSparse, std::move(leaves), random);
+  for (const uint64_t node : sector.challenges) sector.paths.push_back(tree.open(node));
+  sector.comm_r_last = tree.root();
+  sector.comm_r = replica_commitment(sector.comm_c, sector.comm_r_last);
+  return sector;
+}
+
+Request sample(CircuitId id, uint64_t seed, Work& work) {
+  const Layout layout(id);
+  SampleRandom random(seed);
+  const Fr randomness = random.element();
+  const uint64_t first_number = random.sector_number();
+  const uint64_t first_seed = random.integer();
+  Request request{.kind = id.kind,
+                  .sector_size = id.sector_bytes,
+                  .registered_proof = SectorSize::of_bytes(id.sector_bytes).ordinal +
+                                      (id.kind == Kind::kWindowPost ? kFirstCurrentWindowType : 0),
+                  .vanilla_proofs = std::vector<std::string>(layout.sectors()),
+                  .miner_id = kSampleMiner,
+                  .randomness = bytes_of(randomness)};
+  std::atomic<uint64_t> done = 0;
+  tbb::parallel_for(0U, layout.sectors(), [&](uint32_t i) {
+    work.checkpoint();
+    request.vanilla_proofs[i] = write_entry(
+        sample_sector(layout, randomness, first_number + i, SampleRandom(first_seed + i)), layout);
+    work.progress("sample", ++done, layout.sectors());
+  });
+  return request;
+}
+
+void describe_blank(r1cs::Builder& builder, CircuitId id) {
+  const Layout layout(id);
+  std::ignore = describe(builder, layout, std::array{SectorProof::blank(layout)});
+}
+
+}  // namespace
+}  // namespace filprove::filecoin::post
+
+namespace filprove::filecoin {
+
+const ProofKind kPostKind = {
+    .partitions = [](CircuitId) { return 1U; },
+    .describe = post::describe_blank,
+    .parse = parse_as<post::PostStatement>,
+    .sample = post::sample,
+};
+
+}  // namespace filprove::filecoin
