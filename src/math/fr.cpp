@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "math/modulus.h"
 
 namespace filprove {
 namespace {
-
-constexpr Fr::Limbs kModulus = {0xffffffff00000001, 0x53bda402fffe5bfe, 0x3339d80809a1d805,
-                                0x73eda753299d7d48};
 
 Fr power(const Fr& base, std::span<const uint64_t> exponent, unsigned lowest_bit) {
   Fr result = Fr::one();
@@ -29,10 +27,7 @@ std::optional<Fr> Fr::from_bytes(std::span<const uint8_t, 32> bytes) {
   static_assert(std::endian::native == std::endian::little);
   Limbs limbs;
   std::ranges::copy(bytes, reinterpret_cast<uint8_t*>(limbs.data()));
-  if (!std::lexicographical_compare(limbs.rbegin(), limbs.rend(), kModulus.rbegin(),
-                                    kModulus.rend())) {
-    return std::nullopt;
-  }
+  if (!is_reduced(limbs)) return std::nullopt;
   return from_limbs(limbs);
 }
 

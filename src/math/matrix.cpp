@@ -2,15 +2,13 @@
 
 namespace filprove {
 
-Fr dot(std::span<const Fr> a, std::span<const Fr> b) {
-  Fr sum;
-  for (size_t i = 0; i < a.size(); ++i) sum += a[i] * b[i];
-  return sum;
-}
-
-FrVector multiply(const FrMatrix& matrix, std::span<const Fr> column) {
-  FrVector product;
-  for (const FrVector& row : matrix) product.push_back(dot(row, column));
+FrMatrix multiply(const FrMatrix& a, const FrMatrix& b) {
+  FrMatrix product(a.size(), FrVector(b[0].size()));
+  for (size_t i = 0; i < a.size(); ++i) {
+    for (size_t k = 0; k < b.size(); ++k) {
+      for (size_t j = 0; j < b[k].size(); ++j) product[i][j] += a[i][k] * b[k][j];
+    }
+  }
   return product;
 }
 

@@ -76,10 +76,12 @@ Fr box(const Fr& x, const Fr& key, Fr*& out) {
 
 }  // namespace
 
-Poseidon::Poseidon(unsigned arity, const Fr& tag) : mds_(cauchy_matrix(arity + 1)) {
-  const unsigned partial_rounds = arity == 2 ? 55 : kMaxPartialRounds;
-  derive_keys(partial_rounds);
-  factor_matrix(partial_rounds);
+Poseidon::Poseidon(unsigned arity, const Fr& tag)
+    : partial_rounds_(arity == 2 ? 55 : kMaxPartialRounds),
+      mds_(cauchy_matrix(arity + 1)),
+      mix_(mds_.begin(), mds_.end()) {
+  derive_keys();
+  derive_recurrence();
   boxed_tag_ = (tag + first_keys_[0]).pow(5) + keys_[0][0];
 }
 
@@ -96,10 +98,10 @@ const Poseidon& Poseidon::of_arity(unsigned arity) {
 
 // From the last round backwards: what the next round would add is pulled through the matrix. An
 // S-box keeps its share as its key, and the shares of elements without an S-box travel on.
-void Poseidon::derive_keys(unsigned partial_rounds) {
+void Poseidon::derive_keys() {
   const unsigned width = mds_.size();
-  Grain grain(width, partial_rounds);
-  FrMatrix constants(kFullRounds + partial_rounds, FrVector(width));
+  Grain grain(width, partial_rounds_);
+  FrMatrix constants(kFullRounds + partial_rounds_, FrVector(width));
   for (FrVector& round : constants) {
     for (Fr& constant : round) constant = grain.next_element();
   }
@@ -107,41 +109,50 @@ void Poseidon::derive_keys(unsigned partial_rounds) {
   const FrMatrix unmix = invert(mds_);
   keys_.assign(constants.size(), FrVector(width));
   for (size_t round = constants.size() - 1; round-- > 0;) {
-    keys_[round] = multiply(unmix, constants[round + 1]);
-    if (round < kHalfFullRounds || round >= kHalfFullRounds + partial_rounds) continue;
+    keys_[round] = multiply({constants[round + 1]}, unmix)[0];
+    if (round < kHalfFullRounds || round >= kHalfFullRounds + partial_rounds_) continue;
     for (unsigned i = 1; i < width; ++i) constants[round][i] += keys_[round][i];
     keys_[round].resize(1);
   }
   first_keys_ = constants[0];
 }
 
-// Let N be the matrix without its first row and column. A partial S-box commutes with N, so N can
-// be moved out of each partial round into the one before, which leaves a sparse matrix behind.
-void Poseidon::factor_matrix(unsigned partial_rounds) {
-  FrMatrix minor;
-  for (size_t i = 1; i < mds_.size(); ++i) minor.emplace_back(mds_[i].begin() + 1, mds_[i].end());
-  const FrMatrix inverse = invert(minor);
+// In partial round k the S-box turns x[k] into y[k], and the other n elements, u[k], change only
+// linearly. So u need not be kept. Each of x[1] to x[n] is a linear form in u[0] and the y before
+// it; after that, the last n pairs (y[k], x[k + 1]) determine u, and with one more y the next x.
+// A round then costs one dot product instead of a matrix.
+void Poseidon::derive_recurrence() {
+  const size_t n = arity();
+  const auto unit = [&](size_t i) {
+    FrVector form(2 * n);
+    form[i] = Fr::one();
+    return form;
+  };
 
-  FrVector row(mds_[0].begin() + 1, mds_[0].end());
-  FrVector column = row;
-  FrMatrix power = minor;
-  sparse_.resize(partial_rounds);
-  for (unsigned round = partial_rounds; round-- > 0;) {
-    row = multiply(inverse, row);
-    sparse_[round] = {row, column};
-    sparse_[round].row.insert(sparse_[round].row.begin(), mds_[0][0]);
-    column = multiply(minor, column);
-    for (FrVector& line : power) line = multiply(minor, line);
+  // Run n rounds on forms in u[0], y[0], ..., y[n - 1].
+  FrMatrix state(n + 1);
+  for (size_t i = 0; i < n; ++i) state[i + 1] = unit(i);
+  FrMatrix seen(2 * n);  // x[1] to x[n], then y[0] to y[n - 1]
+  for (size_t k = 0; k < n; ++k) {
+    seen[n + k] = state[0] = unit(n + k);
+    state = multiply(mds_, state);
+    seen[k] = state[0];
+    early_inputs_.emplace_back(std::span(state[0]).first(n + k + 1));
   }
-  before_sparse_ = {mds_[0]};
-  for (size_t i = 0; i < power.size(); ++i) {
-    power[i].insert(power[i].begin(), column[i]);
-    before_sparse_.push_back(power[i]);
+
+  FrMatrix rest;  // u[n], in terms of the pairs
+  for (const FrVector& form : multiply(FrMatrix(state.begin() + 1, state.end()), invert(seen))) {
+    rest.emplace_back();
+    for (size_t k = 0; k < n; ++k) rest.back().insert(rest.back().end(), {form[n + k], form[k]});
+    rest_of_state_.emplace_back(rest.back());
   }
+  FrVector next = multiply({FrVector(mds_[0].begin() + 1, mds_[0].end())}, rest)[0];
+  next.push_back(mds_[0][0]);
+  later_input_ = LinearForm(next);
 }
 
 unsigned Poseidon::trace_size() const {
-  return (3 * arity()) + (4 * (((kFullRounds - 1) * mds_.size()) + sparse_.size())) + 1;
+  return (3 * arity()) + (4 * (((kFullRounds - 1) * mds_.size()) + partial_rounds_)) + 1;
 }
 
 Fr Poseidon::hash(std::span<const Fr> preimage) const {
@@ -149,44 +160,43 @@ Fr Poseidon::hash(std::span<const Fr> preimage) const {
   return trace(preimage, unused.data());
 }
 
+Fr* Poseidon::partial_rounds(Fr* state, Fr* out) const {
+  const size_t n = arity();
+  std::array<Fr, 2 * kMaxArity> start;
+  std::array<Fr, 2 * kMaxPartialRounds> pairs;
+  std::copy_n(state + 1, n, start.begin());
+  Fr& x = state[0];
+  for (size_t k = 0; k < partial_rounds_; ++k) {
+    *out++ = x;
+    pairs[2 * k] = box(x, keys_[kHalfFullRounds + k][0], out);
+    if (k < n) start[n + k] = pairs[2 * k];
+    x = k < n ? early_inputs_[k](start.data()) : later_input_(&pairs[2 * (k - n)]);
+    pairs[(2 * k) + 1] = x;
+  }
+  for (size_t i = 0; i < n; ++i)
+    state[i + 1] = rest_of_state_[i](&pairs[2 * (partial_rounds_ - n)]);
+  return out;
+}
+
 Fr Poseidon::trace(std::span<const Fr> preimage, Fr* out) const {
   const size_t width = mds_.size();
   std::array<Fr, kMaxWidth> state;
-  std::array<Fr, kMaxWidth> boxed;
-  auto keys = keys_.begin();
-  const auto mix = [&](const FrMatrix& matrix) {
-    for (size_t i = 0; i < width; ++i) state[i] = dot(matrix[i], boxed);
-  };
-  const auto box_all = [&] {
+  std::array<Fr, kMaxWidth> boxed = {boxed_tag_};
+  for (size_t i = 1; i < width; ++i) {
+    boxed[i] = box(preimage[i - 1] + first_keys_[i], keys_[0][i], out);
+  }
+  for (size_t round = 1; round < keys_.size(); ++round) {
+    for (size_t i = 0; i < width; ++i) state[i] = mix_[i](boxed.data());
+    if (round == kHalfFullRounds) {
+      out = partial_rounds(state.data(), out);
+      round += partial_rounds_;
+    }
     for (size_t i = 0; i < width; ++i) {
       *out++ = state[i];
-      boxed[i] = box(state[i], (*keys)[i], out);
+      boxed[i] = box(state[i], keys_[round][i], out);
     }
-    ++keys;
-  };
-
-  boxed[0] = boxed_tag_;
-  for (size_t i = 1; i < width; ++i) {
-    boxed[i] = box(preimage[i - 1] + first_keys_[i], (*keys)[i], out);
   }
-  ++keys;
-  for (unsigned round = 1; round < kHalfFullRounds; ++round) {
-    mix(mds_);
-    box_all();
-  }
-  mix(before_sparse_);
-  for (const Sparse& matrix : sparse_) {
-    *out++ = state[0];
-    const Fr head = state[0] = box(state[0], (*keys++)[0], out);
-    state[0] = dot(matrix.row, state);
-    for (size_t i = 1; i < width; ++i) state[i] += matrix.column[i - 1] * head;
-  }
-  box_all();
-  for (unsigned round = 1; round < kHalfFullRounds; ++round) {
-    mix(mds_);
-    box_all();
-  }
-  return *out = dot(mds_[1], boxed);
+  return *out = mix_[1](boxed.data());
 }
 
 }  // namespace filprove

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "math/fr.h"
+#include "math/linear_form.h"
 #include "math/matrix.h"
 
 namespace filprove {
@@ -41,21 +42,22 @@ class Poseidon {
   [[nodiscard]] const Fr& boxed_tag() const { return boxed_tag_; }
 
  private:
-  // The matrix of a partial round: dense in its first row and column, elsewhere the identity.
-  struct Sparse {
-    FrVector row;
-    FrVector column;  // below the corner
-  };
+  void derive_keys();
+  void derive_recurrence();
+  // Takes the state through all partial rounds, and returns the end of their trace.
+  Fr* partial_rounds(Fr* state, Fr* out) const;
 
-  void derive_keys(unsigned partial_rounds);
-  void factor_matrix(unsigned partial_rounds);
-
+  unsigned partial_rounds_;
   FrMatrix mds_;
   FrVector first_keys_;
   FrMatrix keys_;
   Fr boxed_tag_;
-  FrMatrix before_sparse_;  // replaces mds_ in the round before the partial ones
-  std::vector<Sparse> sparse_;
+  std::vector<LinearForm> mix_;  // the rows of mds_
+
+  // See derive_recurrence().
+  std::vector<LinearForm> early_inputs_;
+  LinearForm later_input_;
+  std::vector<LinearForm> rest_of_state_;
 };
 
 }  // namespace filprove
