@@ -1,0 +1,2 @@
+add_executable(witness_bench witness_bench.cpp)
+target_link_libraries(witness_bench PRIVATE filprove_filecoin)
