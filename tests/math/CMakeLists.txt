@@ -1,0 +1,1 @@
+filprove_test(math filprove_math)

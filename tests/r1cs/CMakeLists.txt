@@ -1,0 +1,1 @@
+filprove_test(r1cs filprove_r1cs)
