@@ -27,7 +27,7 @@ class Ticket {
   [[nodiscard]] const std::string& id() const;
   // How many unfinished jobs were ahead of it when it came.
   [[nodiscard]] size_t position() const;
-  // The outcome lives as long as the ticket. The job's memory is free by then.
+  // The outcome lives as long as the ticket.
   [[nodiscard]] const Outcome& wait() const;
   // Null if the job has not ended in time.
   [[nodiscard]] const Outcome* wait_for(Clock::duration limit) const;
@@ -73,6 +73,8 @@ class Engine {
   // Empty while a device is left; otherwise why there is none.
   [[nodiscard]] std::string problem() const;
 
+  // When the last job ended; nothing while one is unfinished.
+  [[nodiscard]] std::optional<Clock::time_point> idle_since() const;
   [[nodiscard]] Status status() const;
   [[nodiscard]] TimelinePage timeline(uint64_t cursor = 0) const;
   [[nodiscard]] Clock::time_point started() const;

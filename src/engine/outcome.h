@@ -35,6 +35,11 @@ struct JobSpan : Span {
   std::string device;  // "gpu0", "gpu0-urgent", "cpu" or "cpu-urgent"; "host" around the steps
 };
 
+inline double seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
+inline double milliseconds(Clock::duration time) {
+  return std::chrono::duration<double, std::milli>(time).count();
+}
+
 // The time during which at least one span of these phases was open. With no phases, of any phase.
 Clock::duration covered(std::span<const JobSpan> spans, std::initializer_list<Phase> phases = {});
 
@@ -68,7 +73,6 @@ class Listener {
 
   virtual void span_ended(const JobSpan& /*span*/, filecoin::Kind /*kind*/) {}
   virtual void job_ended(const Outcome& /*outcome*/) {}
-  virtual void job_refused(filecoin::Kind /*kind*/) {}
 };
 
 }  // namespace filprove::engine

@@ -88,6 +88,8 @@ struct Failure {
 };
 
 struct Counts {
+  uint64_t pending = 0;  // at Stage::kQueued
+  uint64_t in_progress = 0;
   uint64_t completed = 0;
   uint64_t failed = 0;
   uint64_t cancelled = 0;
@@ -95,6 +97,11 @@ struct Counts {
 };
 
 struct Status {
+  // Of all kinds.
+  [[nodiscard]] Counts total() const;
+  // "serving", "draining", or "failed" when no device is left.
+  [[nodiscard]] std::string_view state() const;
+
   Clock::duration uptime{};
   bool draining = false;
   size_t witness_slots = 0;     // jobs of one priority that may hold witnesses together

@@ -1,0 +1,146 @@
+#include "engine/diagnosis.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "cpu/backend.h"
+#include "groth16/prover.h"
+
+namespace filprove::engine {
+namespace {
+
+class Diagnosis {
+ public:
+  Diagnosis(Services& services, const FailedProof& failed)
+      : services_(services),
+        failed_(failed),
+        job_(*failed.job),
+        id_(failed.key->id),
+        witness_(&(*failed.witnesses)[failed.partition], 1) {}
+
+  void run() {
+    if (!std::ranges::equal(std::span(witness_[0].inputs).subspan(1), failed_.inputs)) {
+      check_input();
+      fail(Fault::kInput, "partition ", failed_.partition,
+           " of the vanilla proof is for other public inputs than the request gives");
+    }
+    plain_ = services_.keys.acquire_private(id_);
+
+    std::vector<Lane*> wrong;
+    bool any_right = false;
+    for (Lane* lane : failed_.lanes) {
+      if (is_right_on(*lane)) {
+        any_right = true;
+      } else {
+        wrong.push_back(lane);
+      }
+    }
+    if (!any_right) {
+      check_input();
+      check_key();
+    }
+    // Only now, so that a false input does not cost other jobs their warm key.
+    failed_.key->retired = true;
+    for (const Lane* lane : wrong) {
+      services_.dispatcher.lose(lane->device(),
+                                "it is faulty: from a sound input and a sound key "
+                                "it made a proof that fails verification");
+    }
+    if (wrong.empty()) blame_what_is_left();
+  }
+
+ private:
+  [[nodiscard]] const groth16::ProvingKey& plain() const { return (*plain_)->key; }
+
+  bool is_right_on(Lane& lane) {
+    Lane* const only = &lane;
+    Steps steps(services_.dispatcher, failed_.job, *plain_, failed_.witnesses, witness_,
+                {&only, 1});
+    try {
+      steps.wait();
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kDevice) throw;
+      return false;
+    }
+    return groth16::verify(plain().vk, steps.assemble()[0], failed_.inputs);
+  }
+
+  void check_input() {
+    const Job::Busy busy(job_);
+    const ScopedSpan span(job_, Phase::kVerify);
+    services_.catalog.check(failed_.statement, job_);
+  }
+
+  // Returns only if the key is sound.
+  void check_key() {
+    const Job::Busy busy(job_);
+    const ScopedSpan span(job_, Phase::kVerify);
+    const std::filesystem::path path = services_.keys.files(id_).params;
+    const bool official = is_official(plain().vk, id_, services_.catalog);
+    if (official) {
+      const std::string digest = groth16::key_digest(InputFile(path, Fault::kKey), job_);
+      const std::string_view published = services_.catalog.official_key(id_).params_digest;
+      if (digest != published) {
+        condemn(concat(path.string(), " is corrupt: its digest is ", digest, ", not ", published));
+      }
+    }
+    if (failed_.lanes.front()->is_gpu() && is_right_on_cpu()) return;
+    if (!official) {
+      condemn(concat(path.string(),
+                     " is corrupt, or is for another circuit: with a sound input "
+                     "it gives proofs that fail verification, even on the CPU"));
+    }
+    fail(Fault::kMachine,
+         "the proof fails verification although the input is sound, the key has its published "
+         "digest and the CPU was tried: this is a defect of filprove or of the host's memory");
+  }
+
+  bool is_right_on_cpu() {
+    log_warn("no GPU gives a valid proof, so the CPU tries one partition, to tell key from GPU",
+             {{"job", job_.label().id}});
+    const auto backend = cpu::open_backend();
+    const uint64_t needed = backend->needs(*plain().circuit).least.host_bytes;
+    const uint64_t loan = services_.budget.lend(needed);
+    const std::shared_ptr<void> repays(nullptr, [&](void*) { services_.budget.repay(loan); });
+    if (loan < needed) {
+      fail(Fault::kMachine,
+           "the proof fails verification although the input is sound, so the key or every GPU is "
+           "at fault; the memory budget has no room to let the CPU decide");
+    }
+    const auto loaded = backend->load({*plain_, &plain()});
+    const groth16::Proof proof = groth16::prove(plain(), *loaded, witness_, job_)[0];
+    return groth16::verify(plain().vk, proof, failed_.inputs);
+  }
+
+  [[noreturn]] void condemn(const std::string& reason) {
+    services_.keys.condemn(id_, reason);
+    fail(Fault::kKey, reason);
+  }
+
+  void blame_what_is_left() {
+    const bool derived = failed_.key->key.is_derived();
+    if (derived) services_.keys.distrust_derived(id_);
+    log_warn(derived ? "the plain key gives a valid proof where the derived key did not, so proofs "
+                       "take the plain key until the derived one is made again"
+                     : "the fault did not repeat: a device or the key's copy in memory was at "
+                       "fault, so the key is loaded again",
+             {{"job", job_.label().id}, {"circuit", id_.name()}});
+  }
+
+  Services& services_;
+  const FailedProof& failed_;
+  Job& job_;
+  filecoin::CircuitId id_;
+  std::span<const r1cs::Witness> witness_;
+  KeyLease plain_;
+};
+
+}  // namespace
+
+void diagnose(Services& services, const FailedProof& failed) {
+  log_error("a proof failed verification; finding the cause",
+            {{"job", failed.job->label().id}, {"partition", failed.partition}});
+  Diagnosis(services, failed).run();
+}
+
+}  // namespace filprove::engine

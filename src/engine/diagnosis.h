@@ -1,0 +1,26 @@
+// Why a proof failed verification: the input, the key or a device.
+#pragma once
+
+#include "engine/services.h"
+#include "engine/steps.h"
+
+namespace filprove::engine {
+
+struct FailedProof {
+  std::shared_ptr<Job> job;
+  const filecoin::Statement& statement;
+  std::shared_ptr<OpenKey> key;
+  std::shared_ptr<const Witnesses> witnesses;
+  uint32_t partition = 0;
+  std::span<const Fr> inputs;
+  std::span<Lane* const> lanes;
+};
+
+// Proves the partition again on each device, with the plain key read afresh from its file. If no
+// device succeeds it checks the input, then the key's digest, and last asks the CPU.
+//
+// Throws kInput or kKey if that is the cause. Otherwise it takes faulty devices out, or a faulty
+// derived key, and returns: the job may then be tried again, with the key acquired anew.
+void diagnose(Services& services, const FailedProof& failed);
+
+}  // namespace filprove::engine

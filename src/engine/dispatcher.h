@@ -1,0 +1,121 @@
+// A worker thread for each lane, the tasks that wait for them, and the loss of devices.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "engine/job.h"
+#include "engine/lane.h"
+
+namespace filprove::engine {
+
+// Independent tasks. Each runs on one of the lanes, and again on another if that device is lost.
+struct Tasks {
+  struct Candidate {
+    Lane* lane = nullptr;
+    uint64_t preference = 0;  // a lane leaves a task to an idle one with more
+  };
+
+  std::shared_ptr<Job> job;  // null for chores, which go ahead of all jobs
+  std::vector<Candidate> lanes;
+  size_t count = 1;
+  // It must own what it uses: on a stalled device it may outlive the job.
+  std::function<void(size_t index, Lane& lane, Work& work)> run;
+  // Stop at a checkpoint when a task of better rank waits, and run again later.
+  bool yields = false;
+  // For status: tasks from this index on are one partition each.
+  size_t first_partition = SIZE_MAX;
+};
+
+class Dispatcher {
+  struct Batch;
+
+ public:
+  // Tasks under way. Dropping it stops them, without waiting.
+  class Pending {
+   public:
+    Pending(Dispatcher& dispatcher, Tasks tasks);
+    Pending(const Pending&) = delete;
+    Pending& operator=(const Pending&) = delete;
+    ~Pending();
+
+    // Until none of the tasks runs any more. Rethrows the first error, kDevice if no lane is left.
+    // If the job is cancelled, stops the tasks and throws that.
+    void wait();
+    // Lets the tasks go on after this object is gone.
+    void detach() { batch_.reset(); }
+
+   private:
+    Dispatcher& dispatcher_;
+    std::shared_ptr<Batch> batch_;
+  };
+
+  // `lanes` are in the order of their devices.
+  explicit Dispatcher(std::vector<std::unique_ptr<Lane>> lanes);
+  // False if a thread is stuck on a lost device. Nothing that it can reach may be destroyed then.
+  bool stop();
+
+  // Those of devices that are not lost.
+  [[nodiscard]] std::vector<Lane*> lanes() const;
+  // Takes a device out for good.
+  void lose(size_t device, const std::string& reason);
+  // Call about every `interval`. Counting calls, not time, forgives a process that was suspended.
+  void watch_for_stalls(Duration interval, Duration timeout);
+  // The lanes that have had no job for this long, each once after every job.
+  std::vector<Lane*> take_idle(Duration time);
+
+  // Empty while a device is left.
+  [[nodiscard]] std::string problem() const;
+  [[nodiscard]] std::vector<DeviceStatus> describe() const;
+
+ private:
+  class TaskWork;
+  struct Batch : Tasks {
+    [[nodiscard]] bool is_over() const { return waiting.empty() && running == 0; }
+    [[nodiscard]] const Candidate* candidate(const Lane& lane) const;
+
+    std::deque<size_t> waiting;
+    size_t running = 0;
+    bool stopped = false;
+    std::exception_ptr error;
+  };
+  struct Worker {
+    std::unique_ptr<Lane> lane;
+    std::thread thread;
+    std::shared_ptr<Batch> batch;  // null when idle
+    size_t index = 0;
+    Clock::time_point busy_since;
+    std::optional<Clock::time_point> idle_since;
+    Duration silence{};
+    bool exited = false;
+  };
+
+  void serve(Worker& worker);
+  void run_one(Worker& worker, std::shared_ptr<Batch> batch, std::unique_lock<std::mutex>& lock);
+
+  // These need the lock.
+  [[nodiscard]] bool is_lost(const Lane& lane) const { return !problems_[lane.device()].empty(); }
+  [[nodiscard]] std::shared_ptr<Batch> next_for(const Lane& lane) const;
+  [[nodiscard]] bool has_better(const Lane& lane, const Batch& batch) const;
+  [[nodiscard]] std::string all_problems() const;
+  void take_out(size_t device, const std::string& reason);
+  void release(Worker& worker, bool again);
+  static void halt(Batch& batch, std::exception_ptr error);
+  void tidy();
+
+  mutable std::mutex mutex_;
+  std::condition_variable work_arrived_;
+  std::condition_variable_any batch_ended_;
+  std::deque<Worker> workers_;
+  std::vector<std::string> problems_;  // by device
+  std::multimap<Rank, std::shared_ptr<Batch>> batches_;
+  bool stopping_ = false;
+};
+
+}  // namespace filprove::engine

@@ -1,0 +1,77 @@
+// Admission, the names of jobs, and what is remembered of those that have ended.
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "engine/job.h"
+#include "engine/settings.h"
+
+namespace filprove::engine {
+
+class JobQueue {
+ public:
+  static constexpr size_t kMostIdBytes = 256;
+  static constexpr size_t kMostResults = 1024;
+  static constexpr size_t kMostFailures = 20;
+
+  // `request_room` bounds the bytes of each claim's unfinished requests.
+  JobQueue(const Settings& settings, std::array<uint64_t, kClaims> request_room,
+           Timeline& timeline);
+
+  // Throws as Engine::submit.
+  std::shared_ptr<Job> admit(const Submission& submission);
+  // Frees the job's slot, reports the outcome and hands it to those who wait.
+  void finish(const std::shared_ptr<Job>& job, Outcome outcome);
+  // A rank for work that is not a job.
+  Rank next_rank(Priority priority);
+
+  [[nodiscard]] std::shared_ptr<Job> find(const std::string& id) const;
+  void forget_expired();
+
+  // Refuses all jobs from now on, with this error.
+  void close(const Error& error);
+  // Whether all jobs ended in time.
+  bool wait_until_empty(Clock::duration limit);
+  void cancel_all(const std::string& reason);
+
+  [[nodiscard]] std::optional<Clock::time_point> idle_since() const;
+  // Fills in jobs, failures, counts and the requests' memory.
+  void describe(Status& status) const;
+
+ private:
+  struct Entry {
+    std::shared_ptr<Job> job;
+    uint64_t bytes = 0;
+    bool keep_result = false;
+  };
+  struct Load {
+    size_t jobs = 0;
+    uint64_t bytes = 0;
+  };
+
+  [[nodiscard]] std::optional<Error> objection(Claim claim, uint64_t bytes) const;
+  [[nodiscard]] std::string unused_id(const std::string& request_id) const;
+
+  const std::array<Load, kClaims> limits_;
+  const Duration result_lifetime_;
+  Timeline& timeline_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable emptied_;
+  std::optional<Error> closed_;
+  uint64_t arrivals_ = 0;
+  Clock::time_point last_end_ = Clock::now();
+  std::array<Load, kClaims> loads_;
+  std::map<Rank, Entry> unfinished_;
+  std::map<std::string, std::shared_ptr<Job>> by_id_;
+  std::deque<std::pair<Clock::time_point, std::string>> results_;  // the oldest first
+  std::deque<Failure> failures_;
+  std::map<filecoin::Kind, Counts> counts_;
+};
+
+}  // namespace filprove::engine

@@ -1,0 +1,175 @@
+#include "engine/pipeline.h"
+
+#include <algorithm>
+
+#include "engine/diagnosis.h"
+#include "engine/placement.h"
+#include "engine/threads.h"
+
+namespace filprove::engine {
+namespace {
+
+Line& witness_line(Services& services, const Job::Label& label) {
+  const bool urgent = claim_of(label.kind) == kUrgent && label.rank.priority == Priority::kCritical;
+  return urgent ? services.urgent_witness_line : services.witness_line;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(Services& services, std::shared_ptr<Job> job, filecoin::Request request)
+    : services_(services),
+      job_(std::move(job)),
+      request_(std::move(request)),
+      parse_place_(std::in_place, services.parse_lines[claim_of(request_.kind)],
+                   job_->label().rank),
+      witness_place_(witness_line(services, job_->label()), job_->label().rank) {}
+
+void Pipeline::run() {
+  std::string proof;
+  std::optional<Error> error;
+  with_priority(job_->label().rank.priority, [&] {
+    try {
+      proof = prove();
+    } catch (const Error& thrown) {
+      error = thrown;
+    } catch (const std::bad_alloc&) {
+      error = Error(Fault::kResource, "the host is out of memory");
+    } catch (const std::exception& thrown) {
+      error = Error(Fault::kMachine, thrown.what());
+    }
+  });
+  const bool derived = key_ && (*key_)->key.is_derived();
+  warming_.clear();
+  key_.reset();
+
+  Outcome outcome = job_->close();
+  outcome.proof = std::move(proof);
+  outcome.error = std::move(error);
+  outcome.used_derived_key = derived;
+  services_.queue.finish(job_, std::move(outcome));
+}
+
+std::string Pipeline::prove() {
+  parse();
+  acquire_key();
+  wait_for_room();
+  start_warming_key();
+  make_witnesses();
+  std::vector<groth16::Proof> proofs = run_steps();
+
+  if (const std::optional<uint32_t> partition = first_invalid(proofs)) {
+    warming_.clear();
+    diagnose(services_,
+             {job_, *statement_, *key_, witnesses_, *partition, inputs_[*partition], lanes_});
+    key_.reset();
+    acquire_key();
+    start_warming_key();
+    proofs = run_steps();
+    if (first_invalid(proofs)) {
+      fail(Fault::kDevice,
+           "the proof failed verification twice, while one partition alone succeeded: a device or "
+           "the host's memory is unreliable");
+    }
+  }
+  std::string bytes;
+  for (const groth16::Proof& proof : proofs) bytes += proof.encode();
+  return bytes;
+}
+
+void Pipeline::set_stage(Stage stage) {
+  job_->update([&](JobStatus& status) { status.stage = stage; });
+}
+
+void Pipeline::parse() {
+  if (parse_place_) parse_place_->wait(job_->stop_token());
+  job_->checkpoint();
+  const Job::Busy busy(*job_);
+  set_stage(Stage::kParsing);
+  ScopedSpan span(*job_, Phase::kParse, kAllPartitions, request_.vanilla_proof.size());
+  for (const std::string& entry : request_.vanilla_proofs) span.add_bytes(entry.size());
+  const filecoin::Request request = std::move(request_);
+  statement_ = services_.catalog.parse(request);
+  parse_place_.reset();
+
+  partitions_ = statement_->circuit_id().partitions();
+  job_->update([&](JobStatus& status) {
+    status.circuit = statement_->circuit_id();
+    status.partitions.resize(partitions_);
+  });
+}
+
+void Pipeline::acquire_key() {
+  const Job::Busy busy(*job_);
+  set_stage(Stage::kKeyLoad);
+  const ScopedSpan span(*job_, Phase::kKeyLoad);
+  key_ = services_.keys.acquire(statement_->circuit_id(), *job_);
+  lanes_ = choose_lanes(services_.dispatcher, **key_, job_->label().rank.priority);
+}
+
+void Pipeline::wait_for_room() {
+  set_stage(Stage::kQueued);
+  witness_place_.wait(job_->stop_token());
+  job_->checkpoint();
+  uint64_t bytes = partitions_ * r1cs::Witness::bytes(*(*key_)->key.circuit);
+  for (const Lane* lane : lanes_) bytes += lane->needs(**key_).least.host_bytes;
+  memory_.emplace(services_.budget, bytes, *job_, [&](uint64_t missing, bool pressing) {
+    return reclaim_host_memory(services_.dispatcher, missing, pressing);
+  });
+}
+
+void Pipeline::start_warming_key() {
+  // A PoSt job reads its key once, and streaming it takes less time than pinning it.
+  const bool pin = claim_of(job_->label().kind) == kSealing;
+  warming_ = start_warming(services_.dispatcher, job_, *key_, lanes_,
+                           {services_.settings.eviction_min_idle, pin});
+}
+
+void Pipeline::make_witnesses() {
+  const Job::Busy busy(*job_);
+  set_stage(Stage::kWitness);
+  witnesses_ = std::make_shared<Witnesses>(partitions_);
+  const uint64_t bytes = r1cs::Witness::bytes(*(*key_)->key.circuit);
+  for_each_index(partitions_, [&](size_t partition) {
+    job_->checkpoint();
+    const Clock::time_point start = Clock::now();
+    const ScopedSpan span(*job_, Phase::kWitness, static_cast<int>(partition), bytes);
+    job_->update([&](JobStatus& status) {
+      status.partitions[partition].state = PartitionState::kSynthesizing;
+    });
+    (*witnesses_)[partition] = statement_->witness(partition, *job_);
+    job_->update([&](JobStatus& status) {
+      status.partitions[partition] = {PartitionState::kSynthesized, Clock::now() - start};
+    });
+  });
+}
+
+std::vector<groth16::Proof> Pipeline::run_steps() {
+  Steps steps(services_.dispatcher, job_, *key_, witnesses_, *witnesses_, lanes_);
+  if (inputs_.empty()) {
+    const Job::Busy busy(*job_);
+    const ScopedSpan span(*job_, Phase::kVerify);
+    inputs_.resize(partitions_);
+    for_each_index(partitions_, [&](size_t partition) {
+      inputs_[partition] = statement_->public_inputs(partition);
+    });
+  }
+  steps.wait();
+  const Job::Busy busy(*job_);
+  set_stage(Stage::kVerifying);
+  return steps.assemble();
+}
+
+std::optional<uint32_t> Pipeline::first_invalid(std::span<const groth16::Proof> proofs) const {
+  const Job::Busy busy(*job_);
+  const ScopedSpan span(*job_, Phase::kVerify);
+  std::vector<uint8_t> valid(partitions_);
+  for_each_index(partitions_, [&](size_t partition) {
+    valid[partition] = static_cast<uint8_t>(
+        groth16::verify((*key_)->key.vk, proofs[partition], inputs_[partition]));
+  });
+  const auto invalid = std::ranges::find(valid, 0);
+  if (invalid == valid.end()) return std::nullopt;
+  return invalid - valid.begin();
+}
+
+}  // namespace filprove::engine
