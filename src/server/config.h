@@ -33,6 +33,7 @@ struct Config {
   uint64_t max_message_bytes = uint64_t{128} << 20;
   engine::Duration drain_timeout = std::chrono::seconds(60);
   TlsFiles tls;
+  uint32_t threads = 0;  // for all work on the host; 0 for every core
 
   engine::Settings engine;
   engine::DeviceSettings devices;

@@ -1,6 +1,7 @@
 // The daemon.
 #pragma once
 
+#include "engine/catalog.h"
 #include "server/config.h"
 
 namespace filprove::server {
@@ -10,5 +11,7 @@ namespace filprove::server {
 //
 // When it accepts calls it logs "listening" with the field `address`, and `status` if HTTP is on.
 void serve(const Config& config);
+// The same on other devices or circuits, as tests need.
+void serve(const Config& config, std::vector<engine::Device> devices, engine::Catalog catalog);
 
 }  // namespace filprove::server

@@ -1,0 +1,164 @@
+#include "server/client.h"
+
+#include <grpcpp/grpcpp.h>
+
+#include <algorithm>
+#include <future>
+
+#include "base/file.h"
+#include "cuzk/v1/proving.grpc.pb.h"
+#include "server/address.h"
+#include "server/messages.h"
+
+namespace filprove::server {
+namespace {
+
+using grpc::StatusCode;
+using Stub = wire::ProvingEngine::Stub;
+
+constexpr std::chrono::seconds kQuickCallLimit{10};
+constexpr std::chrono::milliseconds kPoll{50};
+
+std::shared_ptr<grpc::ChannelCredentials> credentials(const ClientTls& tls) {
+  if (tls.ca.empty() && tls.certificate.empty() && tls.key.empty()) {
+    return grpc::InsecureChannelCredentials();
+  }
+  const auto contents = [](const std::filesystem::path& path) {
+    return path.empty() ? std::string() : read_file(path);
+  };
+  return grpc::SslCredentials({contents(tls.ca), contents(tls.key), contents(tls.certificate)});
+}
+
+// cuzk names no fault, and nearly all of its failures are the input's.
+Fault fault_of(const wire::AwaitProofResponse& result) {
+  for (const Fault fault : {Fault::kUsage, Fault::kKey, Fault::kResource, Fault::kDevice,
+                            Fault::kMachine, Fault::kCancelled}) {
+    if (engine::fault_name(fault) == result.fault()) return fault;
+  }
+  return Fault::kInput;
+}
+
+std::vector<engine::JobSpan> spans_of(const wire::AwaitProofResponse& result) {
+  using std::chrono::microseconds;
+  const Clock::time_point start = Clock::now() - std::chrono::milliseconds(result.total_ms());
+  std::vector<engine::JobSpan> spans;
+  for (const wire::PhaseSpan& span : result.spans()) {
+    const auto* name = std::ranges::find(kPhaseNames, span.phase());
+    if (name == kPhaseNames.end()) continue;
+    spans.emplace_back(
+        Span{static_cast<Phase>(name - kPhaseNames.begin()), span.partition(),
+             start + microseconds(span.start_us()), microseconds(span.duration_us()), span.bytes()},
+        result.job_id(), span.device());
+  }
+  return spans;
+}
+
+}  // namespace
+
+struct Client::Connection {
+  void check(const grpc::Status& status) const {
+    const std::string& reason = status.error_message();
+    switch (status.error_code()) {
+      case StatusCode::OK:
+        return;
+      case StatusCode::INVALID_ARGUMENT:
+        fail(Fault::kInput, reason);
+      case StatusCode::FAILED_PRECONDITION:
+        fail(Fault::kKey, reason);
+      case StatusCode::RESOURCE_EXHAUSTED:
+        fail(Fault::kResource, "the daemon at ", address, " refused: ", reason);
+      default:
+        fail(Fault::kMachine, "cannot use the daemon at ", address, ": ", reason);
+    }
+  }
+
+  template <class Request, class Response>
+  Response call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+                const Request& request, bool quick) const {
+    grpc::ClientContext context;
+    if (quick) context.set_deadline(std::chrono::system_clock::now() + kQuickCallLimit);
+    Response response;
+    check(((*stub).*method)(&context, request, &response));
+    return response;
+  }
+
+  std::string address;
+  std::unique_ptr<Stub> stub;
+};
+
+Client::Client(const std::string& address, const ClientTls& tls)
+    : connection_(std::make_unique<Connection>(Address::parse(address).text())) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Retries would keep a second copy of the request.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // Each client gets a connection of its own, which ends with it.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  connection_->stub = wire::ProvingEngine::NewStub(
+      grpc::CreateCustomChannel(connection_->address, credentials(tls), arguments));
+}
+
+Client::~Client() = default;
+
+RemoteProof Client::prove(engine::Submission submission) const {
+  Work* const observer = submission.observer;
+  wire::ProveRequest request;
+  *request.mutable_submit() = to_message(std::move(submission));
+  grpc::ClientContext context;
+  wire::ProveResponse response;
+  auto call = std::async(std::launch::async,
+                         [&] { return connection_->stub->Prove(&context, request, &response); });
+  try {
+    while (observer != nullptr && call.wait_for(kPoll) == std::future_status::timeout) {
+      observer->checkpoint();
+    }
+  } catch (...) {
+    context.TryCancel();
+    throw;
+  }
+  connection_->check(call.get());
+
+  const wire::AwaitProofResponse& result = response.result();
+  if (result.status() != wire::AwaitProofResponse::COMPLETED) {
+    fail(fault_of(result), result.error_message());
+  }
+  return {result.job_id(),      result.proof(),        result.queue_wait_ms(),
+          result.srs_load_ms(), result.synthesis_ms(), result.gpu_compute_ms(),
+          result.total_ms(),    spans_of(result)};
+}
+
+bool Client::preload(filecoin::CircuitId id) const {
+  wire::PreloadSrsRequest request;
+  request.set_circuit_id(id.name());
+  return connection_->call(&Stub::PreloadSRS, request, false).already_loaded();
+}
+
+RemoteStatus Client::status() const {
+  const auto response = connection_->call(&Stub::GetStatus, wire::GetStatusRequest(), true);
+  RemoteStatus status{.total_proofs_completed = response.total_proofs_completed(),
+                      .total_proofs_failed = response.total_proofs_failed(),
+                      .uptime_seconds = response.uptime_seconds(),
+                      .pinned_memory_bytes = response.pinned_memory_bytes(),
+                      .pinned_memory_limit_bytes = response.pinned_memory_limit_bytes()};
+  for (const wire::GPUStatus& gpu : response.gpus()) {
+    status.gpus.emplace_back(gpu.ordinal(), gpu.name(), gpu.vram_total_bytes(),
+                             gpu.vram_free_bytes(), gpu.current_job_id(), gpu.current_proof_kind(),
+                             gpu.problem(), gpu.vram_used_bytes(), gpu.vram_peak_bytes());
+  }
+  for (const wire::SRSStatus& key : response.loaded_srs()) {
+    const bool known = wire::SRSStatus::Tier_IsValid(key.tier());
+    status.keys.emplace_back(key.circuit_id(),
+                             known ? static_cast<engine::Tier>(key.tier()) : engine::Tier::kCold,
+                             key.size_bytes(), key.ref_count());
+  }
+  for (const wire::QueueStatus& queue : response.queues()) {
+    status.queues.emplace_back(queue.proof_kind(), queue.pending(), queue.in_progress());
+  }
+  return status;
+}
+
+std::string Client::metrics() const {
+  return connection_->call(&Stub::GetMetrics, wire::GetMetricsRequest(), true).prometheus_text();
+}
+
+}  // namespace filprove::server

@@ -1,0 +1,156 @@
+#include "server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/summary.h>
+#include <prometheus/text_serializer.h>
+
+#include "base/log.h"
+
+namespace filprove::server {
+namespace {
+
+using engine::seconds;
+using prometheus::Labels;
+
+prometheus::Histogram::BucketBoundaries buckets() {
+  return {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1,   2,  3,
+          5,     7.5,    10,    15,   20,    30,   45,  60,   120, 300, 900};
+}
+
+Labels kind_label(filecoin::Kind kind) {
+  return {{"proof_kind", std::string(filecoin::names_of(kind).metric)}};
+}
+
+template <class Builder>
+auto& family(prometheus::Registry& registry, Builder builder, const char* name, const char* help) {
+  return builder.Name(name).Help(help).Register(registry);
+}
+
+// The metrics that are read off a status.
+class Snapshot {
+ public:
+  explicit Snapshot(const engine::Status& status) {
+    add_jobs(status);
+    add_devices(status);
+    add_memory(status);
+    gauge("cuzk_uptime_seconds", "Time since the start", seconds(status.uptime));
+    counter("filprove_log_records_dropped_total", "Lost to a stalled reader of the log",
+            dropped_log_records());
+  }
+
+  [[nodiscard]] auto families() const { return registry_.Collect(); }
+
+ private:
+  void gauge(const char* name, const char* help, double value, const Labels& labels = {}) {
+    family(registry_, prometheus::BuildGauge(), name, help).Add(labels).Set(value);
+  }
+  void counter(const char* name, const char* help, double value, const Labels& labels = {}) {
+    family(registry_, prometheus::BuildCounter(), name, help).Add(labels).Increment(value);
+  }
+
+  void add_jobs(const engine::Status& status) {
+    const engine::Counts total = status.total();
+    counter("cuzk_proofs_completed_total", "Proofs made", total.completed);
+    counter("cuzk_proofs_failed_total", "Jobs that failed", total.failed);
+    gauge("cuzk_queue_depth", "Jobs that wait for their turn", total.pending);
+    gauge("cuzk_running_jobs", "Jobs in progress", total.in_progress);
+    for (const auto& [kind, counts] : status.counts) {
+      const Labels labels = kind_label(kind);
+      counter("cuzk_proofs_completed", "Proofs made", counts.completed, labels);
+      counter("cuzk_proofs_failed", "Jobs that failed", counts.failed, labels);
+      counter("filprove_jobs_cancelled_total", "Jobs cancelled", counts.cancelled, labels);
+      counter("filprove_jobs_refused_total", "Jobs not admitted", counts.refused, labels);
+      gauge("filprove_jobs_pending", "Jobs that wait for their turn", counts.pending, labels);
+      gauge("filprove_jobs_in_progress", "Jobs in progress", counts.in_progress, labels);
+    }
+  }
+
+  void add_devices(const engine::Status& status) {
+    size_t workers = 0;
+    for (const engine::DeviceStatus& device : status.devices) {
+      const Labels labels = {{"device", device.lanes.front().name}};
+      const bool up = device.problem.empty();
+      workers += up ? device.lanes.size() : 0;
+      gauge("filprove_device_up", "1 unless the device was taken out", up ? 1 : 0, labels);
+      gauge("filprove_device_used_bytes", "Device memory held", device.used_bytes, labels);
+      gauge("filprove_device_limit_bytes", "The VRAM limit", device.limit_bytes, labels);
+      gauge("filprove_device_free_bytes", "Free on the whole device", device.free_bytes, labels);
+    }
+    gauge("cuzk_gpu_workers", "Lanes of the devices in use", workers);
+  }
+
+  void add_memory(const engine::Status& status) {
+    const engine::MemoryStatus& memory = status.memory;
+    gauge("filprove_memory_budget_bytes", "The budget for host memory", memory.budget_bytes);
+    for (const auto& [use, bytes] : {std::pair("requests", memory.request_bytes),
+                                     {"work", memory.work_bytes},
+                                     {"keys", memory.key_bytes}}) {
+      gauge("filprove_memory_used_bytes", "Of the budget", bytes, {{"use", use}});
+    }
+    for (const engine::KeyStatus& key : status.keys) {
+      for (const auto& [place, bytes] :
+           {std::pair("device", key.device_bytes), {"host", key.host_bytes}}) {
+        gauge("filprove_key_bytes", "Memory that a key holds", bytes,
+              {{"circuit", key.circuit.name()}, {"place", place}});
+      }
+    }
+  }
+
+  prometheus::Registry registry_;
+};
+
+}  // namespace
+
+struct Metrics::Families {
+  prometheus::Registry registry;
+  prometheus::Family<prometheus::Summary>& duration = family(
+      registry, prometheus::BuildSummary(), "cuzk_proof_duration_seconds", "From request to proof");
+  prometheus::Family<prometheus::Histogram>& job = family(
+      registry, prometheus::BuildHistogram(), "filprove_proof_seconds", "From request to proof");
+  prometheus::Family<prometheus::Histogram>& phase =
+      family(registry, prometheus::BuildHistogram(), "filprove_phase_seconds",
+             "Wall time of a phase in one proof");
+  prometheus::Family<prometheus::Counter>& span_seconds = family(
+      registry, prometheus::BuildCounter(), "filprove_span_seconds_total", "Time in all spans");
+  prometheus::Family<prometheus::Counter>& span_bytes =
+      family(registry, prometheus::BuildCounter(), "filprove_span_bytes_total",
+             "Bytes moved in all spans");
+};
+
+Metrics::Metrics() : families_(std::make_unique<Families>()) {
+  for (const filecoin::KindNames& names : filecoin::all_kinds()) {
+    families_->duration.Add(kind_label(names.kind), prometheus::Summary::Quantiles());
+    families_->job.Add(kind_label(names.kind), buckets());
+  }
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::span_ended(const engine::JobSpan& span, filecoin::Kind /*kind*/) {
+  const Labels labels = {{"device", span.device}, {"phase", std::string(phase_name(span.phase))}};
+  families_->span_seconds.Add(labels).Increment(seconds(span.duration));
+  families_->span_bytes.Add(labels).Increment(span.bytes);
+}
+
+void Metrics::job_ended(const engine::Outcome& outcome) {
+  if (outcome.error) return;
+  Labels labels = kind_label(outcome.kind);
+  families_->duration.Add(labels, prometheus::Summary::Quantiles()).Observe(seconds(outcome.total));
+  families_->job.Add(labels, buckets()).Observe(seconds(outcome.total));
+  for (size_t phase = 0; phase < kPhaseNames.size(); ++phase) {
+    labels["phase"] = kPhaseNames[phase];
+    families_->phase.Add(labels, buckets())
+        .Observe(seconds(engine::covered(outcome.spans, {static_cast<Phase>(phase)})));
+  }
+}
+
+std::string Metrics::text(const engine::Status& status) const {
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(Snapshot(status).families()) +
+         serializer.Serialize(families_->registry.Collect());
+}
+
+}  // namespace filprove::server

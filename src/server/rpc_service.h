@@ -1,0 +1,20 @@
+// The eight methods of cuzk.v1.ProvingEngine.
+#pragma once
+
+#include <memory>
+
+#include "engine/engine.h"
+#include "server/metrics.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace filprove::server {
+
+// The most fields in one request, list entries included. A full WindowPoSt has 2,349 entries.
+inline constexpr size_t kMostFields = 16384;
+
+std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics);
+
+}  // namespace filprove::server

@@ -1,0 +1,214 @@
+#include "server/status_json.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+
+namespace filprove::server {
+namespace {
+
+using engine::seconds;
+using engine::Status;
+using nlohmann::json;
+
+std::string dump(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string_view kind_name(filecoin::Kind kind) { return filecoin::names_of(kind).queue; }
+
+json or_null(bool present, json value) { return present ? std::move(value) : json(); }
+
+json partition_or_null(int partition) { return or_null(partition != kAllPartitions, partition); }
+
+size_t partitions_in(const Status& status, engine::PartitionState state) {
+  size_t count = 0;
+  for (const engine::JobStatus& job : status.jobs) {
+    count += std::ranges::count(job.partitions, state, &engine::PartitionStatus::state);
+  }
+  return count;
+}
+
+json pipelines(const Status& status) {
+  using State = engine::PartitionState;
+  static constexpr std::array kStates = {"pending", "synthesizing", "synth_done", "gpu", "done"};
+  json list = json::array();
+  for (const engine::JobStatus& job : status.jobs) {
+    if (filecoin::names_of(job.kind).is_post || job.partitions.empty()) continue;
+    json partitions = json::array();
+    for (const auto& [state, witness_time, device_time] : job.partitions) {
+      const auto ms = [](Clock::duration time) { return time / std::chrono::milliseconds(1); };
+      partitions.push_back({{"index", partitions.size()},
+                            {"state", kStates.at(static_cast<size_t>(state))},
+                            {"synth_ms", or_null(state >= State::kSynthesized, ms(witness_time))},
+                            {"gpu_ms", or_null(state == State::kDone, ms(device_time))}});
+    }
+    list.push_back({{"job_id", job.id},
+                    {"proof_kind", kind_name(job.kind)},
+                    {"started_secs_ago", seconds(job.age)},
+                    {"total_partitions", job.partitions.size()},
+                    {"partitions_done", std::ranges::count(job.partitions, State::kDone,
+                                                           &engine::PartitionStatus::state)},
+                    {"partitions", std::move(partitions)}});
+  }
+  return list;
+}
+
+json gpu_workers(const Status& status) {
+  json list = json::array();
+  for (const engine::DeviceStatus& device : status.devices) {
+    for (const engine::LaneStatus& lane : device.lanes) {
+      const bool busy = !lane.job.empty();
+      list.push_back({{"worker_id", list.size()},
+                      {"gpu_ordinal", device.ordinal},
+                      {"state", busy ? "proving" : "idle"},
+                      {"current_job", or_null(busy, lane.job)},
+                      {"current_partition", partition_or_null(lane.partition)},
+                      {"busy_secs", or_null(busy, seconds(lane.busy))}});
+    }
+  }
+  return list;
+}
+
+json allocations(const Status& status) {
+  json list = json::array();
+  for (const engine::KeyStatus& key : status.keys) {
+    if (!key.idle) continue;
+    list.push_back({{"circuit_id", key.circuit.name()},
+                    {"bytes", key.device_bytes + key.host_bytes},
+                    {"last_used_secs_ago", seconds(*key.idle)},
+                    {"evictable", key.users == 0}});
+  }
+  return {{"srs", std::move(list)}, {"pce", json::array()}};
+}
+
+json counters(const Status& status) {
+  const engine::Counts total = status.total();
+  json all = {{"total_completed", total.completed}, {"total_failed", total.failed},
+              {"total_cancelled", total.cancelled}, {"total_refused", total.refused},
+              {"queue_depth", total.pending},       {"dropped_log_records", dropped_log_records()}};
+  for (const auto& [kind, counts] : status.counts) {
+    all["completed_by_kind"][kind_name(kind)] = counts.completed;
+    all["failed_by_kind"][kind_name(kind)] = counts.failed;
+  }
+  return all;
+}
+
+json memory(const engine::MemoryStatus& memory) {
+  const uint64_t used = memory.used_bytes();
+  return {{"total_bytes", memory.budget_bytes},
+          {"used_bytes", used},
+          {"available_bytes", memory.budget_bytes - std::min(used, memory.budget_bytes)},
+          {"post_reserve_bytes", memory.post_reserve_bytes},
+          {"request_bytes", memory.request_bytes},
+          {"work_bytes", memory.work_bytes},
+          {"key_bytes", memory.key_bytes}};
+}
+
+json entry(const engine::JobStatus& job) {
+  return {{"job_id", job.id},
+          {"proof_kind", kind_name(job.kind)},
+          {"circuit_id", job.circuit ? json(job.circuit->name()) : json()},
+          {"priority", engine::priority_name(job.priority)},
+          {"stage", engine::stage_name(job.stage)},
+          {"age_secs", seconds(job.age)},
+          {"steps", job.steps},
+          {"steps_done", job.steps_done}};
+}
+
+json entry(const engine::DeviceStatus& device) {
+  json lanes = json::array();
+  for (const engine::LaneStatus& lane : device.lanes) {
+    lanes.push_back({{"name", lane.name},
+                     {"job_id", or_null(!lane.job.empty(), lane.job)},
+                     {"partition", partition_or_null(lane.partition)},
+                     {"busy_secs", or_null(!lane.job.empty(), seconds(lane.busy))}});
+  }
+  return {{"name", device.name},
+          {"ordinal", device.ordinal},
+          {"is_gpu", device.is_gpu},
+          {"problem", or_null(!device.problem.empty(), device.problem)},
+          {"total_bytes", device.total_bytes},
+          {"free_bytes", device.free_bytes},
+          {"limit_bytes", device.limit_bytes},
+          {"used_bytes", device.used_bytes},
+          {"peak_bytes", device.peak_bytes},
+          {"lanes", std::move(lanes)}};
+}
+
+json entry(const engine::KeyStatus& key) {
+  return {{"circuit_id", key.circuit.name()},
+          {"tier", engine::tier_name(key.tier)},
+          {"derived", key.derived},
+          {"file_bytes", key.file_bytes},
+          {"device_bytes", key.device_bytes},
+          {"host_bytes", key.host_bytes},
+          {"users", key.users},
+          {"idle_secs", key.idle ? json(seconds(*key.idle)) : json()}};
+}
+
+json entry(const engine::Failure& failure) {
+  return {{"job_id", failure.job},
+          {"proof_kind", kind_name(failure.kind)},
+          {"fault", engine::fault_name(failure.fault)},
+          {"reason", failure.reason},
+          {"secs_ago", seconds(Clock::now() - failure.when)}};
+}
+
+template <class Item>
+json entries(const std::vector<Item>& items) {
+  json list = json::array();
+  for (const Item& item : items) list.push_back(entry(item));
+  return list;
+}
+
+}  // namespace
+
+std::string status_json(const Status& status) {
+  using State = engine::PartitionState;
+  const size_t synthesizing = partitions_in(status, State::kSynthesizing);
+  const size_t with_witness =
+      partitions_in(status, State::kSynthesized) + partitions_in(status, State::kOnDevice);
+  return dump({{"version", FILPROVE_VERSION},
+               {"state", status.state()},
+               {"uptime_secs", seconds(status.uptime)},
+               {"memory", memory(status.memory)},
+               {"synthesis",
+                {{"max_concurrent", status.witness_slots},
+                 {"active", std::ranges::count(status.jobs, engine::Stage::kWitness,
+                                               &engine::JobStatus::stage)}}},
+               {"pipelines", pipelines(status)},
+               {"gpu_workers", gpu_workers(status)},
+               {"allocations", allocations(status)},
+               {"counters", counters(status)},
+               {"buffers",
+                {{"synth_in_flight", synthesizing},
+                 {"provers_in_flight", with_witness},
+                 {"aux_in_flight", with_witness},
+                 {"shells_in_flight", 0},
+                 {"pending_handles", 0}}},
+               {"queue", entries(status.jobs)},
+               {"devices", entries(status.devices)},
+               {"keys", entries(status.keys)},
+               {"failures", entries(status.failures)}});
+}
+
+std::string timeline_json(const engine::TimelinePage& page, Clock::time_point origin) {
+  json spans = json::array();
+  for (const engine::JobSpan& span : page.spans) {
+    spans.push_back({{"phase", phase_name(span.phase)},
+                     {"job", span.job},
+                     {"device", span.device},
+                     {"partition", partition_or_null(span.partition)},
+                     {"start_ms", engine::milliseconds(span.start - origin)},
+                     {"ms", engine::milliseconds(span.duration)},
+                     {"bytes", span.bytes}});
+  }
+  return dump({{"now_ms", engine::milliseconds(Clock::now() - origin)},
+               {"next", page.next},
+               {"spans", std::move(spans)}});
+}
+
+}  // namespace filprove::server
