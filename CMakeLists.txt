@@ -13,6 +13,12 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(FILPROVE_CUDA)
+  set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+  set(CMAKE_CUDA_ARCHITECTURES ${FILPROVE_CUDA_ARCHS})
+  enable_language(CUDA)
+endif()
+
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 enable_testing()

@@ -3,6 +3,7 @@
 #include "cpu/ntt.h"
 #include "groth16/transpose.h"
 #include "math/digits.h"
+#include "math/fixed_base.h"
 
 namespace filprove::cpu {
 namespace {
@@ -27,50 +28,20 @@ std::span<const uint8_t> encode_points(size_t count, std::vector<uint8_t>& bytes
   return bytes;
 }
 
-// A table of each window's multiples of the base turns a product into one addition a window.
 template <class Group>
 class TableMultiplier : public groth16::Multiplier {
  public:
-  explicit TableMultiplier(const Point<Group>& base) : base_(base) {}
+  explicit TableMultiplier(const Point<Group>& base) : table_(base) {}
 
   std::span<const uint8_t> multiply(std::span<const Fr> scalars) override {
-    // The table is worth about as many entries as there are scalars.
-    const uint32_t width =
-        std::clamp<int>(static_cast<int>(std::bit_width(scalars.size())) - 2, 3, 15);
-    if (table_.empty() || width > windows_.widest() + 1) build(width);
+    table_.fit(scalars.size());
     turn_ = 1 - turn_;
     return encode_points<Group>(scalars.size(), results_[turn_],
-                                [&](size_t i) { return product(scalars[i]); });
+                                [&](size_t i) { return table_.times(scalars[i]); });
   }
 
  private:
-  [[nodiscard]] size_t stride() const { return size_t{1} << (windows_.widest() - 1); }
-
-  void build(uint32_t width) {
-    windows_ = Windows::of_width(256, width);
-    table_.resize(windows_.count * stride());
-    for_indices(windows_.count, 1, [&](size_t window) {
-      const Affine<Group> unit = (base_ * Fr(2).pow(windows_.start(window))).to_affine();
-      std::vector<Point<Group>> multiples(stride());
-      Point<Group> sum;
-      for (Point<Group>& multiple : multiples) multiple = sum += unit;
-      to_affine<Group>(multiples, std::span(table_).subspan(window * stride(), stride()));
-    });
-  }
-
-  [[nodiscard]] Point<Group> product(const Fr& scalar) const {
-    const Fr::Limbs limbs = scalar.to_limbs();
-    std::array<Point<Group>, 2> by_sign;
-    for (uint32_t window = 0; window < windows_.count; ++window) {
-      const int32_t digit = windows_.digit(window, limbs);
-      if (digit != 0) by_sign[digit < 0] += table_[(window * stride()) + std::abs(digit) - 1];
-    }
-    return by_sign[0] - by_sign[1];
-  }
-
-  Point<Group> base_;
-  Windows windows_{};
-  std::vector<Affine<Group>> table_;
+  FixedBase<Group> table_;
   std::array<std::vector<uint8_t>, 2> results_;
   int turn_ = 0;
 };

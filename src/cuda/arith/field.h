@@ -1,0 +1,140 @@
+// The fields of BLS12-381 for kernels. Every value is in Montgomery form and fully reduced, so it
+// has the same bytes as in blst, and equal values have equal bytes.
+#pragma once
+
+#include "cuda/arith/inverse.h"
+#include "cuda/arith/moduli.h"
+
+namespace filprove::cuda {
+
+template <class Modulus>
+struct alignas(16) Field {
+  static constexpr int kLimbs = Modulus::kLimbs;
+  using Integer = Limbs<kLimbs>;
+  using Wide = Limbs<2 * kLimbs>;
+
+  static FILPROVE_SHARED Field one() { return {Modulus::radix()}; }
+  // From an integer below the modulus.
+  static FILPROVE_SHARED Field of(const Integer& integer) {
+    return Field{integer} * Field{Modulus::radix_squared()};
+  }
+  // From a product of Montgomery forms, or any sum of them below modulus * radix.
+  static FILPROVE_SHARED Field reduce(const Wide& wide) {
+    return below_modulus(montgomery_reduce(wide, Modulus::modulus(), Modulus::kMinusInverse));
+  }
+  // From a value below twice the modulus.
+  static FILPROVE_SHARED Field below_modulus(const Integer& value) {
+    Integer less = value;
+    return {subtract(less, Modulus::modulus()) != 0 ? value : less};
+  }
+
+  [[nodiscard]] FILPROVE_SHARED Integer integer() const {
+    Wide wide{};
+    FILPROVE_UNROLL
+    for (int i = 0; i < kLimbs; ++i) wide[i] = limbs[i];
+    return reduce(wide).limbs;
+  }
+  [[nodiscard]] FILPROVE_SHARED bool is_zero() const {
+    uint32_t any = 0;
+    FILPROVE_UNROLL
+    for (int i = 0; i < kLimbs; ++i) any |= limbs[i];
+    return any == 0;
+  }
+  [[nodiscard]] FILPROVE_SHARED Field square() const { return reduce(full_square(limbs)); }
+  [[nodiscard]] FILPROVE_SHARED Field inverse() const {
+    return {montgomery_inverse<Modulus>(limbs)};
+  }
+
+  friend FILPROVE_SHARED Field operator+(const Field& a, const Field& b) {
+    return below_modulus(a.limbs + b.limbs);
+  }
+  friend FILPROVE_SHARED Field operator-(Field a, const Field& b) {
+    const uint32_t borrowed = subtract(a.limbs, b.limbs);
+    const Integer wrapped = a.limbs + Modulus::modulus();
+    return {borrowed != 0 ? wrapped : a.limbs};
+  }
+  FILPROVE_SHARED Field operator-() const { return Field{} - *this; }
+  friend FILPROVE_SHARED Field operator*(const Field& a, const Field& b) {
+    return reduce(full_product(a.limbs, b.limbs));
+  }
+
+  Integer limbs;
+};
+
+using Scalar = Field<ScalarModulus>;
+using Fp = Field<BaseModulus>;
+
+// a b - c d with one reduction: the sum is below 2 p^2.
+FILPROVE_SHARED Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
+  const Fp::Wide first = full_product(a.limbs, b.limbs);
+  return Fp::reduce(first + full_product((-c).limbs, d.limbs));
+}
+
+// re + im * i, where i^2 = -1. Its products are calls: inlined, a point addition would outgrow the
+// instruction cache.
+struct Fp2 {
+  static FILPROVE_SHARED Fp2 one() { return {Fp::one(), {}}; }
+
+  [[nodiscard]] FILPROVE_SHARED bool is_zero() const { return re.is_zero() && im.is_zero(); }
+  [[nodiscard]] FILPROVE_SHARED Fp2 square() const { return square_of(*this); }
+  [[nodiscard]] FILPROVE_SHARED Fp2 inverse() const {
+    const Fp2 conjugate{re, -im};
+    return conjugate * Fp2{(*this * conjugate).re.inverse(), {}};
+  }
+
+  friend FILPROVE_SHARED Fp2 operator+(const Fp2& a, const Fp2& b) {
+    return {a.re + b.re, a.im + b.im};
+  }
+  friend FILPROVE_SHARED Fp2 operator-(const Fp2& a, const Fp2& b) {
+    return {a.re - b.re, a.im - b.im};
+  }
+  FILPROVE_SHARED Fp2 operator-() const { return {-re, -im}; }
+  friend FILPROVE_SHARED Fp2 operator*(const Fp2& a, const Fp2& b) { return product_of(a, b); }
+
+  Fp re;
+  Fp im;
+
+ private:
+  // Three full products and two reductions. Unreduced sums are below 2p, their product below 4 p^2.
+  static FILPROVE_SHARED_CALL Fp2 product_of(Fp2 a, Fp2 b) {
+    const Fp::Integer a_sum = a.re.limbs + a.im.limbs;
+    const Fp::Integer b_sum = b.re.limbs + b.im.limbs;
+    Fp::Wide real = full_product(a.re.limbs, b.re.limbs);
+    const Fp::Wide both_imaginary = full_product(a.im.limbs, b.im.limbs);
+    Fp::Wide imaginary = full_product(a_sum, b_sum);
+    subtract(imaginary, real);
+    subtract(imaginary, both_imaginary);
+    // A negative real part gets p * radix added, which the reduction does not see.
+    const uint32_t negative = subtract(real, both_imaginary);
+    const Fp::Integer p = BaseModulus::modulus();
+    Chain chain;
+    FILPROVE_UNROLL
+    for (int i = 0; i < Fp::kLimbs; ++i) {
+      real[Fp::kLimbs + i] = chain.add(real[Fp::kLimbs + i], p[i] & negative);
+    }
+    return {Fp::reduce(real), Fp::reduce(imaginary)};
+  }
+
+  static FILPROVE_SHARED_CALL Fp2 square_of(Fp2 a) {
+    const Fp::Integer sum = a.re.limbs + a.im.limbs;
+    const Fp::Integer twice = a.re.limbs + a.re.limbs;
+    return {Fp::reduce(full_product(sum, (a.re - a.im).limbs)),
+            Fp::reduce(full_product(twice, a.im.limbs))};
+  }
+};
+
+FILPROVE_SHARED Fp2 cross(const Fp2& a, const Fp2& b, const Fp2& c, const Fp2& d) {
+  return a * b - c * d;
+}
+
+// The representative of an integer below r that lies nearest to zero, in two's complement. It has
+// 255 bits with the sign.
+FILPROVE_SHARED Scalar::Integer nearest_to_zero(const Scalar::Integer& integer) {
+  Scalar::Integer twice = integer + integer;
+  const uint32_t is_small = subtract(twice, ScalarModulus::modulus());
+  Scalar::Integer negative = integer;
+  subtract(negative, ScalarModulus::modulus());
+  return is_small != 0 ? integer : negative;
+}
+
+}  // namespace filprove::cuda

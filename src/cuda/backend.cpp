@@ -1,0 +1,52 @@
+#include "cuda/backend.h"
+
+#include "cuda/key_points.h"
+#include "cuda/loaded_key.h"
+
+namespace filprove::cuda {
+namespace {
+
+class CudaBackend : public groth16::Backend {
+ public:
+  explicit CudaBackend(const Options& options) : device_(options) {}
+
+  [[nodiscard]] groth16::DeviceInfo info() const override { return device_.info(); }
+
+  [[nodiscard]] groth16::Needs needs(const r1cs::Circuit& circuit) const override {
+    groth16::Needs needs = needs_of(circuit);
+    needs.least.device_bytes += device_.overhead_bytes();
+    needs.ideal.device_bytes += device_.overhead_bytes();
+    return needs;
+  }
+
+  void tune(const groth16::Tuning& tuning) override { device_.tune(tuning); }
+
+  std::unique_ptr<groth16::LoadedKey> load(
+      std::shared_ptr<const groth16::ProvingKey> key) override {
+    return load_key(device_, std::move(key));
+  }
+
+  void release_scratch() override { device_.release_scratch(); }
+
+  std::unique_ptr<groth16::Multiplier> multiplier(const G1& base) override {
+    return make_multiplier(device_, base);
+  }
+  std::unique_ptr<groth16::Multiplier> multiplier(const G2& base) override {
+    return make_multiplier(device_, base);
+  }
+
+  void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) override {
+    cuda::derive(device_, plain, sink, work);
+  }
+
+ private:
+  Device device_;
+};
+
+}  // namespace
+
+std::unique_ptr<groth16::Backend> open_backend(const Options& options) {
+  return std::make_unique<CudaBackend>(options);
+}
+
+}  // namespace filprove::cuda

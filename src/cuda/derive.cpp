@@ -1,0 +1,194 @@
+// With sums over j below n - 1, a derived key has
+//   H'_i = sum w^(-ij) H_j / n^2, and
+//   L'_v = L_v + sum over rows i of C[i, v] Q_i, where Q_i = -sum j w^(-ij) H_j / n^2.
+// Each of the two sums is an NTT over points.
+#include <algorithm>
+#include <numeric>
+
+#include "cuda/bases.h"
+#include "cuda/kernels/key_points.h"
+#include "cuda/key_points.h"
+#include "math/parallel.h"
+
+namespace filprove::cuda {
+namespace {
+
+constexpr uint32_t kBatch = 1 << 20;
+
+// A template's C matrix by columns.
+r1cs::Matrix transposed(const r1cs::Template& shape) {
+  const r1cs::Matrix& rows = shape.matrices[r1cs::kC];
+  r1cs::Matrix columns{std::vector<uint32_t>(shape.borrowed + shape.allocated() + 1), rows.terms};
+  for (const r1cs::Term& term : rows.terms) ++columns.row_starts[term.local + 1];
+  std::partial_sum(columns.row_starts.begin(), columns.row_starts.end(),
+                   columns.row_starts.begin());
+  std::vector<uint32_t> next = columns.row_starts;
+  for (uint32_t row = 0; row < shape.rows(); ++row) {
+    for (const r1cs::Term& term : rows.row(row)) {
+      columns.terms[next[term.local]++] = {row, term.coefficient};
+    }
+  }
+  return columns;
+}
+
+uint64_t bytes_needed(const r1cs::Circuit& circuit) {
+  uint64_t bytes = (sizeof(G1Affine) * (uint64_t{circuit.domain()} + kBatch)) +
+                   std::span(circuit.instances).size_bytes() + (8 * Arena::kAlignment);
+  for (const auto& shape : circuit.templates) {
+    bytes += std::span(shape->coefficients).size_bytes() +
+             std::span(shape->matrices[r1cs::kC].terms).size_bytes() +
+             (sizeof(uint32_t) * (shape->borrowed + shape->allocated())) + (4 * Arena::kAlignment);
+  }
+  return bytes;
+}
+
+class Derivation {
+ public:
+  Derivation(Step& step, const groth16::ProvingKey& plain, groth16::PointSink& sink, Arena arena)
+      : step_(step),
+        plain_(plain),
+        circuit_(*plain.circuit),
+        sink_(sink),
+        arena_(arena),
+        points_(arena_.take<G1Affine>(circuit_.domain())),
+        batch_(arena_.take<G1Affine>(kBatch)),
+        flag_(arena_.take<uint32_t>(1)),
+        total_((uint64_t{circuit_.domain()} * (circuit_.log_domain() + 2)) + circuit_.wires.size() +
+               circuit_.aux) {}
+
+  void run() {
+    const Fr scale = Fr(circuit_.domain()).square().inverse();
+    transform(scale, Fr());
+    for (uint32_t first = 0; first < circuit_.domain(); first += kBatch) {
+      sink_.append(encoded(points_ + first, std::min(kBatch, circuit_.domain() - first)));
+    }
+    transform(Fr(), -scale);
+    write_l();
+  }
+
+ private:
+  template <class Body>
+  void in_batches(uint32_t count, const Body& body) {
+    for (uint32_t first = 0; first < count; first += kBatch) {
+      const IndexRange range{first, std::min(kBatch, count - first)};
+      body(range);
+      step_.pace();
+      step_.work().progress("deriving the key", done_ += range.count, total_);
+    }
+  }
+
+  void read(groth16::Query query, IndexRange range) {
+    Bases(plain_.queries[query], G1Affine::kBytes)
+        .read_checked(step_, range.first, range.count, reinterpret_cast<std::byte*>(batch_), flag_);
+  }
+
+  // points[i] = sum over j of (constant + slope j) w^(-ij) H_j
+  void transform(const Fr& constant, const Fr& slope) {
+    const unsigned log_size = circuit_.log_domain();
+    step_.stream().clear(points_ + circuit_.domain() - 1, sizeof(G1Affine));
+    in_batches(circuit_.domain() - 1, [&](IndexRange range) {
+      read(groth16::kH, range);
+      enqueue_weighted_reversal(step_.stream(), batch_, range, constant, slope, log_size, points_);
+    });
+    ++done_;
+    const Fr root = Fr::root_of_unity(log_size).inverse();
+    for (unsigned level = 0; level < log_size; ++level) {
+      in_batches(circuit_.domain() / 2, [&](IndexRange range) {
+        enqueue_point_butterflies(step_.stream(), points_, log_size, root, level, range);
+      });
+    }
+  }
+
+  std::span<uint8_t> encoded(G1Affine* points, uint32_t count) {
+    bytes_.resize(count * G1Affine::kBytes);
+    enqueue_encode(step_.stream(), points, count);
+    step_.download(bytes_.data(), points, bytes_.size());
+    return bytes_;
+  }
+
+  ColumnSums upload_columns() {
+    std::vector<ColumnsView> views;
+    for (const auto& shape : circuit_.templates) {
+      const r1cs::Matrix columns = transposed(*shape);
+      views.push_back({shape->borrowed, step_.upload(arena_, shape->coefficients),
+                       step_.upload(arena_, columns.row_starts),
+                       step_.upload(arena_, columns.terms)});
+    }
+    return {step_.upload(arena_, views), step_.upload(arena_, circuit_.instances),
+            static_cast<uint32_t>(circuit_.instances.size()), points_};
+  }
+
+  // What each variable gets from the instances that borrow it, by ascending variable.
+  std::vector<std::pair<r1cs::Variable, G1>> borrowed_sums(ColumnSums columns) {
+    columns.of_wires = true;
+    std::vector<G1Affine> by_wire(circuit_.wires.size());
+    in_batches(by_wire.size(), [&](IndexRange range) {
+      step_.stream().clear(batch_, range.count * sizeof(G1Affine));
+      enqueue_column_sums(step_.stream(), columns, range, batch_);
+      step_.download(&by_wire[range.first], batch_, range.count * sizeof(G1Affine));
+    });
+    std::vector<uint32_t> order(by_wire.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [&](uint32_t wire) { return circuit_.wires[wire]; });
+    std::vector<std::pair<r1cs::Variable, G1>> sums;
+    for (const uint32_t wire : order) {
+      if (by_wire[wire].is_identity()) continue;
+      const r1cs::Variable variable = circuit_.wires[wire];
+      if (sums.empty() || sums.back().first != variable) sums.emplace_back(variable, G1());
+      sums.back().second += by_wire[wire];
+    }
+    return sums;
+  }
+
+  void write_l() {
+    const ColumnSums columns = upload_columns();
+    const auto borrowed = borrowed_sums(columns);
+    // Adds the borrowed sums to the encoded points of the variables from `first` on.
+    const auto append = [&](std::span<uint8_t> bytes, r1cs::Variable first) {
+      const auto from = [&](uint64_t variable) {
+        return std::ranges::partition_point(borrowed,
+                                            [&](const auto& sum) { return sum.first < variable; });
+      };
+      const std::span sums(from(first), from(first + (bytes.size() / G1Affine::kBytes)));
+      for_indices(sums.size(), 64, [&](size_t i) {
+        const auto at =
+            bytes.subspan((sums[i].first - first) * G1Affine::kBytes).first<G1Affine::kBytes>();
+        const auto point = G1Affine::decode(at);
+        if (!point) fail(Fault::kDevice, "the GPU made a point that is not on the curve");
+        (G1(*point) + sums[i].second).to_affine().encode(at);
+      });
+      sink_.append(bytes);
+    };
+    in_batches(circuit_.aux, [&](IndexRange range) {
+      read(groth16::kL, range);
+      enqueue_column_sums(step_.stream(), columns, range, batch_);
+      append(encoded(batch_, range.count), range.first);
+    });
+    step_.stream().clear(batch_, circuit_.inputs * sizeof(G1Affine));
+    append(encoded(batch_, circuit_.inputs), r1cs::kInputFlag);
+  }
+
+  Step& step_;
+  const groth16::ProvingKey& plain_;
+  const r1cs::Circuit& circuit_;
+  groth16::PointSink& sink_;
+  Arena arena_;
+  G1Affine* points_;
+  G1Affine* batch_;
+  uint32_t* flag_;
+  std::vector<uint8_t> bytes_;
+  uint64_t done_ = 0;
+  uint64_t total_;
+};
+
+}  // namespace
+
+void derive(Device& device, const groth16::ProvingKey& plain, groth16::PointSink& sink,
+            Work& work) {
+  const uint64_t bytes = bytes_needed(*plain.circuit);
+  device.require(bytes, "deriving this key");
+  Step step(device, work);
+  Derivation(step, plain, sink, device.scratch(bytes, bytes)).run();
+}
+
+}  // namespace filprove::cuda

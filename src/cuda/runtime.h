@@ -1,0 +1,88 @@
+// The little of the CUDA runtime and CUB that the back end uses, as plain C++. Tests link a second
+// implementation that runs everything on the host. Failures throw kDevice.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace filprove::cuda {
+
+// What tuning needs to know about a card.
+struct Traits {
+  uint32_t multiprocessors = 0;
+  double cycles_per_second = 0;
+  double bytes_per_second = 0;  // of device memory
+};
+
+struct MemoryState {
+  uint64_t free_bytes = 0;
+  uint64_t total_bytes = 0;
+};
+
+// All that follows acts on the device that the calling thread selected last.
+void select_device(int ordinal);
+Traits device_traits();
+MemoryState device_memory();
+
+// Null when the card has no room.
+void* device_allocate(size_t bytes);
+// From any thread.
+void device_free(int ordinal, void* pointer) noexcept;
+// Lets the device copy these pages on its own. False when the system refuses.
+bool pin_pages(void* pages, size_t bytes);
+void unpin_pages(int ordinal, void* pages) noexcept;
+
+using Handle = std::unique_ptr<void, void (*)(void*)>;
+
+// The moment at which a stream has done all that was put on it before.
+class Event {
+ public:
+  [[nodiscard]] bool happened() const;
+  void wait() const;
+  // Both must have happened.
+  [[nodiscard]] std::chrono::nanoseconds since(const Event& earlier) const;
+
+ private:
+  friend class Stream;
+  explicit Event(Handle handle) : handle_(std::move(handle)) {}
+
+  Handle handle_;
+};
+
+// Two arrays of which a sort uses both, and leaves its result in `current`.
+struct SortBuffer {
+  uint32_t* current = nullptr;
+  uint32_t* spare = nullptr;
+};
+
+// Work in order. Each call only puts work on the stream, but for finish.
+class Stream {
+ public:
+  explicit Stream(bool urgent);
+
+  [[nodiscard]] void* handle() const { return handle_.get(); }
+  [[nodiscard]] Event mark();
+  void wait_for(const Event& event);
+  // Waits for all work, and ignores its errors.
+  void finish() noexcept;
+
+  // Between host and device, in either direction.
+  void copy(void* to, const void* from, size_t bytes);
+  void clear(void* to, size_t bytes);
+  // Stable, by the low `key_bits` of the keys.
+  void sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits, void* scratch);
+  void exclusive_sum(uint32_t* values, uint32_t count, void* scratch);
+
+  // Enough for a sort or a sum of `count` items.
+  static constexpr size_t scratch_bytes(uint64_t count) { return (count / 2) + (size_t{1} << 18); }
+
+ private:
+  Handle handle_;
+};
+
+// Throws if the last kernel could not start.
+void check_launch();
+
+}  // namespace filprove::cuda

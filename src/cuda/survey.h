@@ -1,0 +1,28 @@
+// What the driver tells about this host's GPUs.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace filprove::cuda {
+
+struct Card {
+  int ordinal = 0;
+  std::string name;
+  uint64_t total_bytes = 0;
+  int capability = 0;   // 90 for sm_90
+  std::string problem;  // empty, or a sentence on why it cannot be used
+};
+
+struct Survey {
+  bool has_driver = false;
+  std::string driver;  // the CUDA version that it supports, such as "13.0"
+  std::vector<Card> cards;
+  std::string problem;  // when there are no cards, a sentence on why
+};
+
+// Never throws, and takes no device memory.
+Survey survey();
+
+}  // namespace filprove::cuda

@@ -1,0 +1,22 @@
+# The same tests twice: with the kernels built as plain C++ on an emulated device, and on the GPU.
+add_library(cuda_test_cases OBJECT kernels_test.cpp backend_test.cpp)
+target_include_directories(cuda_test_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(cuda_test_cases PUBLIC filprove_cpu GTest::gmock GTest::gtest_main)
+
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/kernels/*.cu)
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+add_library(emulated_cuda STATIC emulated_runtime.cpp ${kernels} $<TARGET_OBJECTS:filprove_cuda_host>)
+# The kernels read the host's types as their own, which have the same bytes.
+target_compile_options(emulated_cuda PRIVATE -fno-strict-aliasing)
+target_link_libraries(emulated_cuda PUBLIC filprove_groth16)
+
+add_executable(cuda_emulated_test arithmetic_test.cpp plan_test.cpp)
+target_link_libraries(cuda_emulated_test PRIVATE cuda_test_cases emulated_cuda)
+gtest_discover_tests(cuda_emulated_test DISCOVERY_MODE PRE_TEST TEST_PREFIX emulated.
+  PROPERTIES LABELS cuda)
+
+if(FILPROVE_CUDA)
+  add_executable(cuda_test $<TARGET_OBJECTS:cuda_test_cases>)
+  target_link_libraries(cuda_test PRIVATE filprove_cuda filprove_cpu GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(cuda_test DISCOVERY_MODE PRE_TEST TEST_PREFIX gpu. PROPERTIES LABELS gpu)
+endif()

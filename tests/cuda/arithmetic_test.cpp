@@ -1,0 +1,77 @@
+// The kernels' field arithmetic, built for the host, against blst.
+#include <gtest/gtest.h>
+
+#include <bit>
+
+#include "cuda/arith/field.h"
+#include "support/toy_circuit.h"
+
+namespace filprove::cuda {
+namespace {
+
+// Reduced values whose limbs are often all zeros or all ones, so that carries run far.
+template <class F>
+F awkward(toy::Random& random) {
+  F value{};
+  for (uint32_t& limb : value.limbs.limb) {
+    const std::array<uint32_t, 4> choices = {0, ~0U, ~0U, static_cast<uint32_t>(random())};
+    limb = choices[random() % 4];
+  }
+  value.limbs.limb.back() &= 0x0fffffff;
+  return random() % 2 == 0 ? value : -value;
+}
+
+template <class Raw, class F, class... Operands>
+testing::AssertionResult same(const F& ours, void (*theirs)(Raw*, const Operands*...),
+                              const auto&... operands) {
+  Raw expected{};
+  [&](const Operands&... raw) { theirs(&expected, &raw...); }(std::bit_cast<Operands>(operands)...);
+  using Bytes = std::array<uint8_t, sizeof(F)>;
+  if (std::bit_cast<Bytes>(ours) == std::bit_cast<Bytes>(expected))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure();
+}
+
+constexpr int kTrials = 5000;
+
+TEST(KernelArithmetic, ScalarField) {
+  toy::Random random(1);
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Scalar a = trial == 0 ? Scalar{} : awkward<Scalar>(random);
+    const auto b = awkward<Scalar>(random);
+    ASSERT_TRUE(same(a + b, blst_fr_add, a, b));
+    ASSERT_TRUE(same(a - b, blst_fr_sub, a, b));
+    ASSERT_TRUE(same(a * b, blst_fr_mul, a, b));
+    ASSERT_TRUE(same(a.square(), blst_fr_sqr, a));
+    ASSERT_TRUE(same(Scalar{a.integer()}, blst_fr_from, a));
+  }
+}
+
+TEST(KernelArithmetic, BaseField) {
+  toy::Random random(2);
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Fp a = trial == 0 ? Fp{} : awkward<Fp>(random);
+    const auto b = awkward<Fp>(random);
+    ASSERT_TRUE(same(a + b, blst_fp_add, a, b));
+    ASSERT_TRUE(same(a - b, blst_fp_sub, a, b));
+    ASSERT_TRUE(same(a * b, blst_fp_mul, a, b));
+    ASSERT_TRUE(same(a.square(), blst_fp_sqr, a));
+    ASSERT_TRUE(same(a.inverse(), blst_fp_inverse, a));
+    ASSERT_TRUE(same((a * b).inverse(), blst_fp_inverse, a * b));
+    ASSERT_TRUE(same(cross(a, b, b, b), blst_fp_mul, a - b, b));
+  }
+}
+
+TEST(KernelArithmetic, QuadraticExtension) {
+  toy::Random random(3);
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Fp2 a{awkward<Fp>(random), awkward<Fp>(random)};
+    const Fp2 b{awkward<Fp>(random), awkward<Fp>(random)};
+    ASSERT_TRUE(same(a * b, blst_fp2_mul, a, b));
+    ASSERT_TRUE(same(a.square(), blst_fp2_sqr, a));
+    ASSERT_TRUE(same(a.inverse(), blst_fp2_inverse, a));
+  }
+}
+
+}  // namespace
+}  // namespace filprove::cuda
