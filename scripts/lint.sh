@@ -22,9 +22,9 @@ check() {
 
 tidy() {
   configure || return
-  # These targets make the generated headers without compiling anything else.
+  # Makes the generated headers, and compiles nothing.
   ninja -C "$build_dir" --quiet build.ninja || return
-  ninja -C "$build_dir" -t targets all | sed -n 's/^\(cmake_object_order_depends_target_.*\): phony/\1/p' |
+  ninja -C "$build_dir" -t targets rule CUSTOM_COMMAND | grep -E '\.(h|inc)$' |
     xargs ninja -C "$build_dir" --quiet || return
   python scripts/tidy.py --clang-tidy "$linters/clang-tidy" --toolchain "$toolchain" \
     --build "$build_dir" --cache "$FILPROVE_CACHE/tidy" --jobs "$jobs" "$@"
