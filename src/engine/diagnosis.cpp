@@ -56,6 +56,7 @@ class Diagnosis {
     Lane* const only = &lane;
     Steps steps(services_.dispatcher, failed_.job, *plain_, failed_.witnesses, witness_,
                 {&only, 1});
+    steps.witness_is_ready(0);
     try {
       steps.wait();
     } catch (const Error& error) {

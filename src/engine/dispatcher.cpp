@@ -57,7 +57,11 @@ const Tasks::Candidate* Dispatcher::Batch::candidate(const Lane& lane) const {
 
 Dispatcher::Pending::Pending(Dispatcher& dispatcher, Tasks tasks)
     : dispatcher_(dispatcher), batch_(std::make_shared<Batch>(std::move(tasks))) {
-  for (size_t index = 0; index < batch_->count; ++index) batch_->waiting.push_back(index);
+  if (batch_->on_hold) {
+    batch_->held = batch_->count;
+  } else {
+    for (size_t index = 0; index < batch_->count; ++index) batch_->waiting.push_back(index);
+  }
   const std::scoped_lock lock(dispatcher_.mutex_);
   dispatcher_.batches_.emplace(batch_->job ? batch_->job->label().rank : Rank(), batch_);
   dispatcher_.tidy();
@@ -68,6 +72,14 @@ Dispatcher::Pending::~Pending() {
   const std::scoped_lock lock(dispatcher_.mutex_);
   if (batch_->is_over()) return;
   halt(*batch_, nullptr);
+  dispatcher_.tidy();
+}
+
+void Dispatcher::Pending::allow(size_t index) {
+  const std::scoped_lock lock(dispatcher_.mutex_);
+  if (batch_->stopped) return;
+  --batch_->held;
+  batch_->waiting.push_back(index);
   dispatcher_.tidy();
 }
 
@@ -179,6 +191,7 @@ void Dispatcher::release(Worker& worker, bool again) {
 void Dispatcher::halt(Batch& batch, std::exception_ptr error) {
   if (!batch.stopped) batch.error = std::move(error);
   batch.stopped = true;
+  batch.held = 0;
   batch.waiting.clear();
 }
 

@@ -29,6 +29,8 @@ struct Tasks {
   std::function<void(size_t index, Lane& lane, Work& work)> run;
   // Stop at a checkpoint when a task of better rank waits, and run again later.
   bool yields = false;
+  // Each task waits for Pending::allow.
+  bool on_hold = false;
   // For status: tasks from this index on are one partition each.
   size_t first_partition = SIZE_MAX;
 };
@@ -45,6 +47,8 @@ class Dispatcher {
     Pending& operator=(const Pending&) = delete;
     ~Pending();
 
+    // Once for each task that is on hold, from any thread.
+    void allow(size_t index);
     // Until none of the tasks runs any more. Rethrows the first error, kDevice if no lane is left.
     // If the job is cancelled, stops the tasks and throws that.
     void wait();
@@ -77,9 +81,10 @@ class Dispatcher {
  private:
   class TaskWork;
   struct Batch : Tasks {
-    [[nodiscard]] bool is_over() const { return waiting.empty() && running == 0; }
+    [[nodiscard]] bool is_over() const { return held == 0 && waiting.empty() && running == 0; }
     [[nodiscard]] const Candidate* candidate(const Lane& lane) const;
 
+    size_t held = 0;
     std::deque<size_t> waiting;
     size_t running = 0;
     bool stopped = false;

@@ -26,8 +26,9 @@ Lane::Lane(std::unique_ptr<groth16::Backend> backend, size_t device, bool urgent
 groth16::Needs Lane::needs(const OpenKey& key) const {
   const std::scoped_lock lock(mutex_);
   auto known = needs_.find(key.id);
-  if (known == needs_.end())
+  if (known == needs_.end()) {
     known = needs_.emplace(key.id, backend_->needs(*key.key.circuit)).first;
+  }
   return known->second;
 }
 
@@ -92,7 +93,7 @@ void Lane::warm(const std::shared_ptr<OpenKey>& key, const Warming& how, Work& w
   const uint64_t missing = bytes - std::min(bytes, has.device_bytes + has.host_bytes);
   if (is_gpu_ && (missing == 0 || !how.pin)) return;
   // A little more, since back ends allocate in whole chunks. fill() repays what is left over.
-  if (missing > 0) borrow(mine, missing + std::min(bytes / 8, 64 * kMiB), how.min_idle);
+  if (missing > 0) borrow(mine, missing + std::min(bytes / 8, kGiB), how.min_idle);
   fill(mine, mine.loan, work);
 }
 

@@ -54,7 +54,6 @@ std::string Pipeline::prove() {
   acquire_key();
   wait_for_room();
   start_warming_key();
-  make_witnesses();
   std::vector<groth16::Proof> proofs = run_steps();
 
   if (const std::optional<uint32_t> partition = first_invalid(proofs)) {
@@ -124,12 +123,11 @@ void Pipeline::start_warming_key() {
                            {services_.settings.eviction_min_idle, pin});
 }
 
-void Pipeline::make_witnesses() {
+void Pipeline::make_witnesses(Steps& steps) {
   const Job::Busy busy(*job_);
   set_stage(Stage::kWitness);
-  witnesses_ = std::make_shared<Witnesses>(partitions_);
   const uint64_t bytes = r1cs::Witness::bytes(*(*key_)->key.circuit);
-  for_each_index(partitions_, [&](size_t partition) {
+  const auto make = [&](size_t partition) {
     job_->checkpoint();
     const Clock::time_point start = Clock::now();
     const ScopedSpan span(*job_, Phase::kWitness, static_cast<int>(partition), bytes);
@@ -140,19 +138,33 @@ void Pipeline::make_witnesses() {
     job_->update([&](JobStatus& status) {
       status.partitions[partition] = {PartitionState::kSynthesized, Clock::now() - start};
     });
+    steps.witness_is_ready(partition);
+  };
+  // The first has all threads to itself, so that a device is at work while the rest are made.
+  make(0);
+  for_each_index(partitions_ - 1, [&](size_t index) { make(index + 1); });
+}
+
+void Pipeline::derive_inputs() {
+  const Job::Busy busy(*job_);
+  const ScopedSpan span(*job_, Phase::kVerify);
+  inputs_.resize(partitions_);
+  for_each_index(partitions_, [&](size_t partition) {
+    inputs_[partition] = statement_->public_inputs(partition);
   });
 }
 
 std::vector<groth16::Proof> Pipeline::run_steps() {
+  const bool is_retry = witnesses_ != nullptr;
+  if (!is_retry) witnesses_ = std::make_shared<Witnesses>(partitions_);
   Steps steps(services_.dispatcher, job_, *key_, witnesses_, *witnesses_, lanes_);
-  if (inputs_.empty()) {
-    const Job::Busy busy(*job_);
-    const ScopedSpan span(*job_, Phase::kVerify);
-    inputs_.resize(partitions_);
-    for_each_index(partitions_, [&](size_t partition) {
-      inputs_[partition] = statement_->public_inputs(partition);
-    });
+  if (is_retry) {
+    for (size_t index = 0; index < partitions_; ++index) steps.witness_is_ready(index);
+  } else {
+    make_witnesses(steps);
   }
+  set_stage(Stage::kProving);
+  if (!is_retry) derive_inputs();
   steps.wait();
   const Job::Busy busy(*job_);
   set_stage(Stage::kVerifying);

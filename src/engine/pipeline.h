@@ -23,7 +23,8 @@ class Pipeline {
   void acquire_key();
   void wait_for_room();
   void start_warming_key();
-  void make_witnesses();
+  void make_witnesses(Steps& steps);
+  void derive_inputs();
   std::vector<groth16::Proof> run_steps();
   [[nodiscard]] std::optional<uint32_t> first_invalid(std::span<const groth16::Proof> proofs) const;
   void set_stage(Stage stage);

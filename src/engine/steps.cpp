@@ -73,19 +73,26 @@ Steps::Steps(Dispatcher& dispatcher, std::shared_ptr<Job> job, std::shared_ptr<O
              std::shared_ptr<const Witnesses> witnesses, std::span<const r1cs::Witness> part,
              std::span<Lane* const> lanes)
     : state_(std::make_shared<State>(std::move(job), std::move(key), std::move(witnesses), part)),
+      missing_(part.size()),
       pending_(dispatcher, tasks(state_, lanes)) {}
+
+void Steps::witness_is_ready(size_t index) {
+  pending_.allow(state_->passes + index);
+  if (--missing_ > 0) return;
+  for (size_t pass = 0; pass < state_->passes; ++pass) pending_.allow(pass);
+}
 
 Tasks Steps::tasks(const std::shared_ptr<State>& state, std::span<Lane* const> lanes) {
   Tasks tasks{.job = state->job,
               .count = state->prover.steps(),
               .run = [state](size_t step, Lane& lane, Work& work) { state->run(step, lane, work); },
+              .on_hold = true,
               .first_partition = state->passes};
   for (Lane* lane : lanes) {
     const groth16::Footprint held = lane->footprint(*state->key);
     tasks.lanes.emplace_back(lane, (2 * held.device_bytes) + held.host_bytes);
   }
   state->job->update([&](JobStatus& status) {
-    status.stage = Stage::kProving;
     status.steps = tasks.count;
     status.steps_done = 0;
   });

@@ -1,6 +1,7 @@
 // A prover whose steps are spread over lanes.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,11 +15,14 @@ using Witnesses = std::vector<r1cs::Witness>;
 
 class Steps {
  public:
-  // Starts on the proofs of `part`, which lies in `witnesses`. Dropping the object stops them.
+  // For the proofs of `part`, which lies in `witnesses` and may still be empty. Dropping the object
+  // stops them.
   Steps(Dispatcher& dispatcher, std::shared_ptr<Job> job, std::shared_ptr<OpenKey> key,
         std::shared_ptr<const Witnesses> witnesses, std::span<const r1cs::Witness> part,
         std::span<Lane* const> lanes);
 
+  // Starts the steps that have waited for this witness of `part`. Once for each, from any thread.
+  void witness_is_ready(size_t index);
   void wait() { pending_.wait(); }
   // After wait(). The proofs are not verified.
   [[nodiscard]] std::vector<groth16::Proof> assemble() const;
@@ -28,6 +32,7 @@ class Steps {
   static Tasks tasks(const std::shared_ptr<State>& state, std::span<Lane* const> lanes);
 
   std::shared_ptr<State> state_;
+  std::atomic<size_t> missing_;
   Dispatcher::Pending pending_;
 };
 
