@@ -1,0 +1,2 @@
+find_package(nlohmann_json CONFIG REQUIRED)
+filprove_test(engine filprove_engine TBB::tbb nlohmann_json::nlohmann_json)
