@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <format>
 #include <future>
 #include <nlohmann/json.hpp>
@@ -38,7 +39,9 @@ Seconds measure_record() {
   return took / kRecords;
 }
 
-std::vector<Run> timed_runs(Laboratory& laboratory, const BenchOptions& options) {
+// The runs that ended. If a signal or a fault cut them short, `stop` is that error.
+std::vector<Run> timed_runs(Laboratory& laboratory, const BenchOptions& options,
+                            std::exception_ptr& stop) {
   std::vector<Run> runs(options.runs);
   std::atomic<size_t> next = 0;
   const auto prove_some = [&] {
@@ -54,7 +57,14 @@ std::vector<Run> timed_runs(Laboratory& laboratory, const BenchOptions& options)
   };
   std::vector<std::future<void>> callers(options.concurrency);
   for (auto& caller : callers) caller = std::async(std::launch::async, prove_some);
-  for (auto& caller : callers) caller.get();
+  for (auto& caller : callers) {
+    try {
+      caller.get();
+    } catch (const Error&) {
+      if (!stop) stop = std::current_exception();
+    }
+  }
+  std::erase_if(runs, [](const Run& run) { return run.outcome.proof.empty(); });
   return runs;
 }
 
@@ -140,10 +150,13 @@ int run_bench(const Options& options) {
     laboratory.verify(run);
     laboratory.announce(run, "warm-up");
   }
-  const std::vector<Run> runs = timed_runs(laboratory, options.bench);
+  std::exception_ptr stop;
+  const std::vector<Run> runs = timed_runs(laboratory, options.bench, stop);
+  if (runs.empty()) std::rethrow_exception(stop);
   for (const Run& run : runs) laboratory.verify(run);
 
   Json report = laboratory.describe();
+  report["complete"] = !stop;
   report["settings"] = options.settings;
   report["derived_key"] =
       options.server.empty() ? Json(runs.front().outcome.used_derived_key) : Json();
@@ -156,6 +169,7 @@ int run_bench(const Options& options) {
     print_report(report, runs);
   }
   laboratory.save(report, runs);
+  if (stop) std::rethrow_exception(stop);
   return kDone;
 }
 

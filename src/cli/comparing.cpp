@@ -1,6 +1,7 @@
 // bench compare and bench ablate: what changed, by how much, and in which phase.
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <format>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -194,8 +195,9 @@ int run_bench_compare(const Options& options) {
   if (before.circuit != after.circuit) {
     fail(Fault::kUsage, "one report is of ", before.circuit, " and the other of ", after.circuit);
   }
-  if (before.conditions != after.conditions)
+  if (before.conditions != after.conditions) {
     log_warn("the reports differ in devices or concurrency");
+  }
   const Comparison comparison =
       compare(before.timings, after.timings, options.bench.threshold_percent / 100);
   const bool regression = comparison.verdict == Verdict::kSlower;
@@ -218,11 +220,19 @@ int run_bench_ablate(const Options& options) {
   for (size_t number = 0; number < options.bench.warmup; ++number) {
     laboratory.announce(laboratory.prove(number), "warm-up");
   }
-  run_rounds(laboratory, variants, options.bench);
+  std::exception_ptr stop;
+  try {
+    run_rounds(laboratory, variants, options.bench);
+  } catch (const Error&) {
+    // What has been measured is still worth a report.
+    if (variants.front().runs.empty()) throw;
+    stop = std::current_exception();
+  }
 
   const Timings baseline = timings_of(variants.front().runs);
   std::vector<Run> runs;
   for (Variant& variant : variants) {
+    if (variant.runs.empty() && variant.error.empty()) variant.error = "stopped before its turn";
     variant.comparison =
         compare(baseline, timings_of(variant.runs), options.bench.threshold_percent / 100);
     runs.insert(runs.end(), variant.runs.begin(), variant.runs.end());
@@ -234,6 +244,7 @@ int run_bench_ablate(const Options& options) {
   });
 
   Json report = laboratory.describe();
+  report["complete"] = !stop;
   report["base"] = options.bench.base_settings;
   report["rounds"] = options.bench.rounds;
   report["key_load_seconds"] = key_load.count();
@@ -247,6 +258,7 @@ int run_bench_ablate(const Options& options) {
     print_ranking(median(baseline.total), tried);
   }
   laboratory.save(report, runs);
+  if (stop) std::rethrow_exception(stop);
   return kDone;
 }
 

@@ -177,8 +177,9 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
       engine::Engine engine(settings, std::move(opened));
       const engine::Status status = engine.status();
       const uint64_t budget = status.memory.budget_bytes;
-      if (&device == &devices.front())
+      if (&device == &devices.front()) {
         findings.ok("memory", "the budget is " + format_size(budget));
+      }
       const engine::DeviceStatus& card = status.devices.front();
       if (card.free_bytes + card.used_bytes < card.limit_bytes) {
         findings.warn("memory",
@@ -186,8 +187,9 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
                              " free, less than the limit of ", format_size(card.limit_bytes)),
                       "if another program shares the card, lower --vram-limit");
       }
-      for (const filecoin::CircuitId circuit : circuits)
+      for (const filecoin::CircuitId circuit : circuits) {
         check_fit(backend, budget, circuit, findings);
+      }
       const engine::Outcome outcome = engine.prove({.request = filecoin::make_sample(id, 0, work),
                                                     .request_id = "self-test",
                                                     .observer = &work});

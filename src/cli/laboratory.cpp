@@ -81,6 +81,7 @@ Laboratory::Laboratory(const Options& options, size_t runs)
     engine_.emplace(config_.engine, engine::open_devices(config_.devices));
   }
   samples.get();
+  if (!options.out.empty() && (!client_ || !options.params.empty())) keep_verifying_key();
 }
 
 void Laboratory::make_samples() {
@@ -111,11 +112,12 @@ void Laboratory::make_key() {
   }
   if (options_.derived) arguments.emplace_back("--derived");
   run_child(std::move(arguments), work_);
+}
 
-  if (options_.out.empty()) return;
-  const std::filesystem::path vk = engine::key_files(config_.engine.keys.path, id_).vk;
-  create_directories(folder_ / "dev-vk");
-  write_file(folder_ / "dev-vk" / vk.filename(), read_file(vk));
+void Laboratory::keep_verifying_key() const {
+  const std::vector<uint8_t> key = engine::read_verifying_key(config_.engine.keys, id_).encode();
+  create_directories(folder_ / "vk");
+  write_file(engine::key_files(folder_ / "vk", id_).vk, std::string(key.begin(), key.end()));
 }
 
 std::filesystem::path Laboratory::sample_path(size_t number) const {
@@ -160,8 +162,9 @@ void Laboratory::verify(const Run& run) const {
   const std::string reason =
       why_invalid(run.outcome.proof, *filecoin::parse(read_sample(run.number).request),
                   engine::read_verifying_key(config_.engine.keys, id_));
-  if (!reason.empty())
+  if (!reason.empty()) {
     fail(Fault::kInput, "the proof of run ", run.number, " is invalid: ", reason);
+  }
 }
 
 void Laboratory::announce(const Run& run, std::string_view label) const {

@@ -61,6 +61,7 @@ class Laboratory {
  private:
   void make_samples();
   void make_key();
+  void keep_verifying_key() const;
   [[nodiscard]] std::filesystem::path sample_path(size_t number) const;
   [[nodiscard]] engine::Submission read_sample(size_t number) const;
 

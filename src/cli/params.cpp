@@ -8,6 +8,7 @@
 #include "cli/key_survey.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
+#include "groth16/derived_file.h"
 #include "groth16/derived_key.h"
 #include "groth16/dev_key.h"
 
@@ -71,10 +72,6 @@ std::string check_key(const engine::KeyFolder& folder, const KeyEntry& entry, Wo
   if (!entry.has_derived) return finding;
   groth16::with_derived_key(key, entry.files.derived, work);
   return finding + "; the derived key is intact";
-}
-
-uint64_t derived_key_bytes(const r1cs::Circuit& circuit) {
-  return (uint64_t{circuit.domain()} + circuit.aux + circuit.inputs) * G1Affine::kBytes;
 }
 
 void require_space(const std::filesystem::path& folder, uint64_t bytes) {
@@ -177,7 +174,7 @@ int run_params_generate(const Options& options) {
   InterruptibleWork work;
   const auto circuit = filecoin::compiled_circuit(id);
   require_space(folder, groth16::key_file_bytes(*circuit) +
-                            (options.derived ? derived_key_bytes(*circuit) : 0));
+                            (options.derived ? groth16::derived_file_bytes(*circuit) : 0));
   const auto backend = engine::open_first_backend(config.devices);
   log_info("making a development key, which is insecure and which the network does not accept",
            {{"circuit", id.name()}, {"device", backend->info().name}});
@@ -197,7 +194,7 @@ int run_params_derive(const Options& options) {
   const groth16::ProvingKey plain = engine::open_proving_key(config.engine.keys, id);
   const std::filesystem::path path = engine::key_files(folder, id).derived;
   require_writable(path);
-  require_space(folder, derived_key_bytes(*plain.circuit));
+  require_space(folder, groth16::derived_file_bytes(*plain.circuit));
   groth16::derive_key(plain, path, *engine::open_first_backend(config.devices), work);
   print_made(options, survey_key(folder, id), "the derived key", start);
   return kDone;

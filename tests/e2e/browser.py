@@ -1,6 +1,7 @@
 """Headless Chromium, driven over its DevTools pipe. It can reach nothing but the loopback."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any, Self
@@ -9,16 +10,19 @@ from support import Json
 
 FLAGS = [
     "--headless",
-    "--no-sandbox",  # which cannot start as root, as in CI
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
     "--no-first-run",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 ]
+if os.geteuid() == 0:
+    FLAGS.append("--no-sandbox")  # Chromium's sandbox does not start as root.
 
 
 class Browser:

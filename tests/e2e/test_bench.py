@@ -26,7 +26,7 @@ def test_bench_makes_its_own_key_and_keeps_what_a_verifier_needs(tmp_path, monke
 
     for request, proof, status in [(0, 0, 0), (1, 1, 0), (0, 1, 1)]:
         job = ["--request", out / f"request-{request}.json", "--proof", out / f"proof-{proof}.bin"]
-        run("verify", *job, *using(out / "dev-vk"), status=status)
+        run("verify", *job, *using(out / "vk"), status=status)
     assert "no regression" in run("bench", "compare", *[out / "report.json"] * 2).stdout
 
 
