@@ -9,7 +9,7 @@ set_target_properties(filprove PROPERTIES
 install(TARGETS filprove RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
 # Everything but glibc.
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/filprove
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|resolv|util)\\.so")
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(anl|c|m|dl|rt|pthread|resolv|util)\\.so")
 
 file(GLOB examples ${PROJECT_SOURCE_DIR}/packaging/*.toml ${PROJECT_SOURCE_DIR}/packaging/*.json)
 install(FILES filprove.service haproxy.cfg ${examples} DESTINATION share/filprove)

@@ -10,3 +10,5 @@ add_custom_command(OUTPUT ${stem}.pb.cc ${stem}.pb.h ${stem}.grpc.pb.cc ${stem}.
 add_library(filprove_proto STATIC ${stem}.pb.cc ${stem}.grpc.pb.cc)
 target_include_directories(filprove_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(filprove_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+# gRPC and Abseil are release builds, and lack symbols that their headers use without NDEBUG.
+target_compile_definitions(filprove_proto PUBLIC NDEBUG)

@@ -17,3 +17,5 @@ target_compile_definitions(filprove_server PRIVATE FILPROVE_VERSION="${PROJECT_V
 target_link_libraries(filprove_server PRIVATE filprove_proto gRPC::grpc++_reflection
   absl::log_initialize httplib::httplib nlohmann_json::nlohmann_json prometheus-cpp::core
   tomlplusplus::tomlplusplus TBB::tbb)
+# cpp-httplib calls getaddrinfo_a, which is in libanl before glibc 2.34.
+target_link_libraries(filprove_server PRIVATE anl)
