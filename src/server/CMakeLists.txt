@@ -6,7 +6,8 @@ find_package(tomlplusplus CONFIG REQUIRED)
 
 set(page ${CMAKE_CURRENT_SOURCE_DIR}/status_page.html)
 set(page_bytes ${CMAKE_CURRENT_BINARY_DIR}/status_page.inc)
-add_custom_command(OUTPUT ${page_bytes} DEPENDS ${page} embed.cmake VERBATIM
+add_custom_command(OUTPUT ${page_bytes} DEPENDS ${page} embed.cmake
+  DEPENDS_EXPLICIT_ONLY VERBATIM
   COMMAND ${CMAKE_COMMAND} -DINPUT=${page} -DOUTPUT=${page_bytes}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake)
 
