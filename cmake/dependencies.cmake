@@ -1,5 +1,7 @@
 # Libraries that several folders use. A folder finds the ones that only it needs.
 
+# Later packages ask for this, which would change every compile command at the second configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
