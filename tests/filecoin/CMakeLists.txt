@@ -1,6 +1,7 @@
 filprove_test(filecoin filprove_filecoin)
 
-if(TARGET filprove_server)
-  add_executable(witness_dump witness_dump.cpp)
-  target_link_libraries(witness_dump PRIVATE filprove_server)
-endif()
+# For the tests in interop/.
+foreach(tool prove_fixed witness_dump)
+  add_executable(${tool} ${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE filprove_server)
+endforeach()
