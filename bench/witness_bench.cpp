@@ -5,7 +5,6 @@
 #include <tbb/info.h>
 
 #include <cstdio>
-#include <ctime>
 
 #include "base/error.h"
 #include "filecoin/statement.h"
@@ -14,17 +13,29 @@ namespace {
 
 using filprove::Clock;
 
+rusage usage_so_far() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage;
+}
+
+double seconds_between(const timeval& start, const timeval& end) {
+  return static_cast<double>(end.tv_sec - start.tv_sec) +
+         (1e-6 * static_cast<double>(end.tv_usec - start.tv_usec));
+}
+
+// The kernel's share is page faults, which are many times dearer in some virtual machines.
 template <class Step>
 auto measure(const char* name, Step step) {
-  const std::clock_t processor = std::clock();
+  const rusage before = usage_so_far();
   const Clock::time_point start = Clock::now();
   auto result = step();
   const std::chrono::duration<double> wall = Clock::now() - start;
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  std::printf("%-10s %8.3f %13.3f %9ld\n", name, wall.count(),
-              static_cast<double>(std::clock() - processor) / CLOCKS_PER_SEC,
-              usage.ru_maxrss / 1024);
+  const rusage after = usage_so_far();
+  const double kernel = seconds_between(before.ru_stime, after.ru_stime);
+  std::printf("%-10s %8.3f %13.3f %10.3f %9ld\n", name, wall.count(),
+              seconds_between(before.ru_utime, after.ru_utime) + kernel, kernel,
+              after.ru_maxrss / 1024);
   return result;
 }
 
@@ -38,7 +49,7 @@ int main(int argc, char** argv) try {
       argc > 2 ? std::stoul(argv[2]) : tbb::info::default_concurrency());
   filprove::Work work;
 
-  std::puts("step        seconds  core-seconds  peak MiB");
+  std::puts("step        seconds  core-seconds  in kernel  peak MiB");
   measure("compile", [&] { return compiled_circuit(id); });
   const auto request = measure("sample", [&] { return make_sample(id, 1, work); });
   const auto statement = measure("parse", [&] { return parse(request); });
