@@ -1,0 +1,6 @@
+find_package(httplib CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_program(OPENSSL_PROGRAM openssl REQUIRED)
+filprove_test(server filprove_server filprove_proto TBB::tbb httplib::httplib
+  nlohmann_json::nlohmann_json)
+target_compile_definitions(server_test PRIVATE OPENSSL_PROGRAM="${OPENSSL_PROGRAM}")

@@ -1,0 +1,167 @@
+// The TOML file, and addresses.
+#include "server/config.h"
+
+#include <regex>
+
+#include "base/bytes.h"
+#include "server/address.h"
+#include "support/toy_key.h"
+
+namespace filprove::server {
+namespace {
+
+using std::chrono::minutes;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using toy::FailsWith;
+
+// Every key that cuzk reads.
+constexpr std::string_view kCuzkFile = R"([daemon]
+listen = "0.0.0.0:9820"
+status_listen = "127.0.0.1:9821"
+[srs]
+param_cache = "/keys/of cuzk"
+preload = ["porep-32g", "winning-32g"]
+[memory]
+total_budget = "400GiB"
+safety_margin = "10GB"
+eviction_min_idle = "120"
+pinned_budget = "50GiB"
+working_memory_budget = "80GiB"
+[gpus]
+devices = [0, 2]
+gpu_threads = 32
+gpu_workers_per_device = 2
+[scheduler]
+max_batch_size = 1
+max_batch_wait_ms = 10000
+sort_by_type = true
+[synthesis]
+threads = 12
+partition_workers = 10
+[pipeline]
+enabled = true
+synthesis_lookahead = 3
+synthesis_concurrency = 1
+max_parallel_synthesis = 18
+slot_size = 0
+max_gpu_queue_depth = 0
+[logging]
+level = "cuzk_core=debug,info"
+format = "json"
+)";
+
+auto values(const Config& c) {
+  const engine::Settings& e = c.engine;
+  return std::tuple(c.listen, c.status_listen, c.socket_group, c.socket_mode, c.max_message_bytes,
+                    c.drain_timeout, c.tls.certificate, c.tls.key, c.tls.client_ca, c.threads,
+                    e.keys.path, e.keys.dev_params, e.use_derived_keys, e.tuning, e.preload,
+                    e.memory_budget, e.safety_margin, e.post_reserve, e.eviction_min_idle,
+                    e.max_sealing_jobs, e.max_post_jobs, e.lookahead, e.result_lifetime,
+                    e.idle_release, e.stall_timeout, c.devices.backend, c.devices.ordinals,
+                    c.devices.vram_limit, c.warnings);
+}
+
+TEST(Config, TakesTheValuesOfCuzksFile) {
+  const Config config = parse_config(kCuzkFile, "cuzk.toml");
+  EXPECT_EQ(config.listen, "0.0.0.0:9820");
+  EXPECT_EQ(config.status_listen, "127.0.0.1:9821");
+  EXPECT_EQ(config.engine.keys.path, "/keys/of cuzk");
+  EXPECT_EQ(config.engine.preload.at(1).name(), "winning-32g");
+  EXPECT_EQ(config.engine.memory_budget, 400 * kGiB);
+  EXPECT_EQ(config.engine.safety_margin, 10'000'000'000);
+  EXPECT_EQ(config.engine.eviction_min_idle, minutes(2));
+  EXPECT_THAT(config.devices.ordinals, ElementsAre(0, 2));
+  EXPECT_EQ(config.threads, 12);
+  EXPECT_EQ(config.engine.lookahead, 3);
+  EXPECT_EQ(config.log_format, "json");
+}
+
+TEST(Config, WarnsOnceOfEachKeyThatMeansNothing) {
+  const Config config = parse_config(concat(kCuzkFile, "levle = 1\n"), "cuzk.toml");
+  EXPECT_EQ(config.warnings.size(), 14);
+  EXPECT_THAT(config.warnings, Contains(HasSubstr("is cuzk's")).Times(13));
+  EXPECT_THAT(config.warnings, Contains(HasSubstr("line 15: gpus.gpu_threads is cuzk's")).Times(1));
+  EXPECT_THAT(config.warnings, Contains(HasSubstr("line 34: logging.levle is not a known key")));
+}
+
+TEST(Config, ReadsTheFileAsEditorsSaveIt) {
+  const std::string clean(kCuzkFile);
+  const auto replaced = [&](const char* from, const char* to) {
+    return std::regex_replace(clean, std::regex(from), to);
+  };
+  for (const std::string& text :
+       {"\xef\xbb\xbf" + clean, replaced("\n", "\r\n"), "\xef\xbb\xbf" + replaced("\n", "\r\n"),
+        replaced("\n", " \t# note\n\t"), replaced("\"", "'"), replaced("GiB", " gib"),
+        clean.substr(0, clean.size() - 1)}) {
+    EXPECT_TRUE(values(parse_config(text, "f")) == values(parse_config(clean, "f"))) << text;
+  }
+  EXPECT_THAT([] { parse_config("\xff\xfe[", "f"); }, FailsWith(Fault::kUsage, "UTF-16"));
+}
+
+TEST(Config, AMalformedValueIsRefusedWithItsLine) {
+  for (const char* line : {R"(memory.total_budget = "lots")",
+                           R"(memory.total_budget = "32G")",
+                           "memory.total_budget = 0",
+                           R"(memory.eviction_min_idle = "soon")",
+                           R"(gpus.vram_limit = "-1GiB")",
+                           R"(gpus.devices = "0")",
+                           "gpus.devices = [-1]",
+                           R"(gpus.backend = "opencl")",
+                           R"(daemon.listen = "9820")",
+                           R"(daemon.status_listen = "unix:///a")",
+                           "daemon.socket_mode = 660",
+                           R"(daemon.max_message_size = "2GiB")",
+                           R"(srs.preload = ["porep"])",
+                           R"(srs.dev_params = "yes")",
+                           R"(queue.max_post_jobs = "4")",
+                           R"(logging.level = "loud")",
+                           "tuning.window_h = 99",
+                           R"(tls.certificate = "alone.pem")",
+                           "daemon = 1",
+                           "daemon.listen = unquoted"}) {
+    EXPECT_THAT([&] { parse_config(concat("# a\r\n\r\n", line, "\r\n"), "f.toml"); },
+                FailsWith(Fault::kUsage, "f.toml, line 3: "))
+        << line;
+  }
+}
+
+TEST(Config, TheEnvironmentNamesTheFolderUnlessTheFileDoes) {
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  setenv("FIL_PROOFS_PARAMETER_CACHE", "/from/environment", 1);
+  EXPECT_EQ(parse_config("", "f").engine.keys.path, "/from/environment");
+  EXPECT_EQ(parse_config(kCuzkFile, "f").engine.keys.path, "/keys/of cuzk");
+  unsetenv("FIL_PROOFS_PARAMETER_CACHE");
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+TEST(Config, AMissingFileMeansTheDefaultsAndAWarning) {
+  const toy::Folder folder;
+  const Config config = read_config(folder / "none.toml");
+  EXPECT_EQ(config.listen, "unix:///run/curio/cuzk.sock");
+  EXPECT_THAT(config.warnings, ElementsAre(HasSubstr("none.toml does not exist")));
+}
+
+TEST(Config, TheExampleShowsTheDefaults) {
+  const std::string example = read_file("packaging/filprove.toml");
+  const Config spelt_out =
+      parse_config(std::regex_replace(example, std::regex("\n#([a-z])"), "\n$1"), "f");
+  EXPECT_EQ(spelt_out.log_format, "text");
+  EXPECT_TRUE(values(spelt_out) == values(parse_config("", "f")));
+  EXPECT_TRUE(values(parse_config(example, "f")) == values(parse_config("", "f")));
+}
+
+TEST(Addresses, HaveOneSpellingEach) {
+  EXPECT_EQ(Address::parse("unix:/run//a/../b.sock").text(), "unix:///run/b.sock");
+  EXPECT_EQ(Address::parse("http://127.0.0.1:9820").text(), "127.0.0.1:9820");
+  EXPECT_EQ(Address::parse("[::1]:0").host, "::1");
+  for (const char* text : {"", "unix://", "host", ":1", "host:65536", "::1:80", "/run/a.sock"}) {
+    EXPECT_THAT([&] { Address::parse(text); }, FailsWith(Fault::kUsage, text));
+  }
+  EXPECT_THAT([] { Address::parse("unix:///" + std::string(120, 'a')); },
+              FailsWith(Fault::kUsage, "longer"));
+}
+
+}  // namespace
+}  // namespace filprove::server
