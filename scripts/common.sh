@@ -89,9 +89,14 @@ build() {
   configure && ninja -C "$build_dir" -j "$jobs" "$@"
 }
 
+# Cargo goes by file times, and would compile the oracle for minutes in every new clone.
 build_oracle() {
+  local sources stamp=$CARGO_TARGET_DIR/release/oracle.made-from
+  sources=$(cat interop/oracle/Cargo.toml interop/oracle/src/*.rs | sha256sum)
+  [[ -x ${stamp%.*} && -f $stamp && $(<"$stamp") == "$sources" ]] && return
   need cargo
-  cargo build --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml
+  cargo build --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml &&
+    echo "$sources" >"$stamp"
 }
 
 # The Go client's stubs are generated from the service's own definition.
