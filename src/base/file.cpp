@@ -114,9 +114,22 @@ void OutputFile::commit() {
 std::string read_file(const std::filesystem::path& path) {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) fail_on(Fault::kInput, "open", path);
+  const auto admit = [&](uint64_t bytes) {
+    // The largest honest file is a C1 indented by four, at about 700 MB.
+    constexpr uint64_t kMostBytes = uint64_t{768} << 20;
+    if (bytes > kMostBytes) {
+      fail(Fault::kInput, path.string(), " is past the limit of ", kMostBytes, " bytes for a file");
+    }
+    return bytes;
+  };
   std::string contents;
   std::array<char, 1 << 16> buffer{};
+  std::error_code not_regular;
+  const uint64_t size = std::filesystem::file_size(path, not_regular);
+  // From three buffers, a pipe's string doubles to exactly the limit.
+  contents.reserve(not_regular ? 3 * buffer.size() : admit(size));
   while (stream.read(buffer.data(), buffer.size()) || stream.gcount() > 0) {
+    admit(contents.size() + stream.gcount());
     contents.append(buffer.data(), stream.gcount());
   }
   if (stream.bad()) fail_on(Fault::kInput, "read", path);

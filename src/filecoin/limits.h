@@ -5,9 +5,8 @@
 
 namespace filprove::filecoin {
 
-// A C1 is 51 MB in its envelope, and about 700 MB when its inner JSON is indented by four.
+// A C1 is 51 MB in its envelope.
 inline constexpr size_t kMaxC1Bytes = size_t{256} << 20;
-inline constexpr size_t kMaxC1FileBytes = size_t{768} << 20;
 // One challenge's proof is 220 kB without white space.
 inline constexpr size_t kMaxChallengeBytes = size_t{1} << 20;
 // What is left of a C1 without those proofs and without long strings is 2 kB.

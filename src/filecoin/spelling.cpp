@@ -109,10 +109,6 @@ std::string parse_commitment(std::string_view text, Commitment kind, std::string
 
 Request porep_request(std::string_view contents, std::optional<uint64_t> miner,
                       std::optional<uint64_t> sector) {
-  if (contents.size() > kMaxC1FileBytes) {
-    fail(Fault::kInput, "the C1 file has ", contents.size(), " bytes, past the limit of ",
-         kMaxC1FileBytes);
-  }
   const porep::Envelope envelope = porep::Envelope::read(contents);
   const porep::SealType type = porep::read_seal_type(envelope.inner);
   type.size().confirm(envelope.sector_size);

@@ -139,6 +139,19 @@ wire::GetStatusResponse to_message(const engine::Status& status) {
 }
 
 engine::Submission request_from_json(std::string_view text) {
+  // A real request has at most 80 MB and 2,400 values. An empty list entry takes three bytes to
+  // write and over forty to hold, so the size alone does not bound the parser's memory.
+  constexpr size_t kMostBytes = size_t{256} << 20;
+  constexpr size_t kMostValues = 16384;
+  if (text.size() > kMostBytes) {
+    fail(Fault::kInput, "the request is past the limit of ", kMostBytes, " bytes");
+  }
+  for (size_t at = 0, commas = 0; (at = text.find(',', at + 1)) != std::string_view::npos;) {
+    if (++commas == kMostValues) {
+      fail(Fault::kInput, "the request is past the limit of ", kMostValues,
+           " fields and list entries");
+    }
+  }
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   wire::SubmitProofRequest message;
   const absl::Status parsed = google::protobuf::util::JsonStringToMessage(text, &message);

@@ -13,7 +13,7 @@ using porep::C1;
 using testing::HasSubstr;
 using toy::FailsWith;
 
-std::string replaced(std::string text, std::string_view from, std::string_view to,
+std::string replaced(const std::string& text, std::string_view from, std::string_view to,
                      size_t times = SIZE_MAX) {
   std::string result;
   size_t done = 0;
