@@ -158,6 +158,25 @@ void run_rounds(Laboratory& laboratory, std::vector<Variant>& variants,
   }
 }
 
+std::string where(const Comparison& comparison) {
+  const PhaseChange* const phase = comparison.largest();
+  if (phase == nullptr) return {};
+  const std::string text = phase->phase + " " + signed_time(phase->change.difference());
+  if (comparison.verdict != Verdict::kSame) return text;
+  return phase->verdict == Verdict::kSame ? "no clear change" : text + ", no clear change in all";
+}
+
+// Puts the settings that were tried alone in the order of their cost.
+void rank(std::span<Variant> alone) {
+  std::vector<Timings> timings;
+  for (const Variant& variant : alone) {
+    timings.push_back(variant.error.empty() ? timings_of(variant.runs) : Timings());
+  }
+  std::vector<Variant> ranked;
+  for (const size_t i : by_cost(timings)) ranked.push_back(std::move(alone[i]));
+  std::ranges::move(ranked, alone.begin());
+}
+
 void print_ranking(double baseline_seconds, std::span<const Variant> variants) {
   Table table("lrrrrl");
   table.add({"SETTING", "PER PROOF", "COST", "", "NOISE", "WHERE"});
@@ -166,14 +185,9 @@ void print_ranking(double baseline_seconds, std::span<const Variant> variants) {
       table.add({name, "-", "-", "", "-", error});
       continue;
     }
-    const auto cause =
-        std::ranges::find(comparison.phases, comparison.cause(), &PhaseChange::phase);
     table.add({name, format_duration(Seconds(comparison.total.after)),
                signed_time(comparison.total.difference()), signed_share(comparison.total),
-               noise_text(comparison.total),
-               cause == comparison.phases.end()
-                   ? "no clear change"
-                   : cause->phase + " " + signed_time(cause->change.difference())});
+               noise_text(comparison.total), where(comparison)});
   }
   table.add({"baseline", format_duration(Seconds(baseline_seconds))});
   print_line("");
@@ -239,9 +253,7 @@ int run_bench_ablate(const Options& options) {
   }
   const std::span<Variant> tried = std::span(variants).subspan(1);
   const std::span<Variant> alone = tried.first(options.settings.size());
-  std::ranges::stable_sort(alone, std::greater(), [](const Variant& variant) {
-    return variant.error.empty() ? variant.comparison.total.difference() : -HUGE_VAL;
-  });
+  rank(alone);
 
   Json report = laboratory.describe();
   report["complete"] = !stop;

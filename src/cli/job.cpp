@@ -13,14 +13,24 @@ namespace {
 
 using filecoin::Kind;
 
+// The two kinds of JSON file are easily given to each other's flag.
+struct Lookalike {
+  std::string_view key;
+  std::string_view advice;
+};
+constexpr Lookalike kC1 = {R"("Phase1Out")", "it looks like a C1, which goes after porep --input"};
+constexpr Lookalike kRequest = {R"("proof_kind")",
+                                "it looks like a request, which goes after --request"};
+
 // Runs `read` on a file's contents, and puts the file's name before what it says of them.
 template <class Reader>
-auto read_with(const std::string& path, const Reader& read) {
+auto read_with(const std::string& path, const Lookalike& other, const Reader& read) {
   const std::string contents = read_file(path);
   try {
     return read(contents);
   } catch (const Error& error) {
-    fail(error.fault(), path, ": ", error.what());
+    const bool mistaken = contents.find(other.key) != std::string::npos;
+    fail(error.fault(), path, ": ", error.what(), mistaken ? concat("; ", other.advice) : "");
   }
 }
 
@@ -71,7 +81,7 @@ filecoin::Request request_from_flags(const JobOptions& job) {
   if (!job.miner.empty()) miner = filecoin::parse_miner(job.miner, "--miner");
 
   if (kind == Kind::kPorep) {
-    return read_with(job.inputs.front(), [&](std::string_view contents) {
+    return read_with(job.inputs.front(), kRequest, [&](std::string_view contents) {
       filecoin::Request request = filecoin::porep_request(contents, miner, job.sector);
       if (job.proof_type && *job.proof_type != request.registered_proof) {
         fail(Fault::kInput, "its proof type is ", request.registered_proof,
@@ -101,7 +111,7 @@ filecoin::Request request_from_flags(const JobOptions& job) {
 }  // namespace
 
 engine::Submission read_job(const JobOptions& job) {
-  if (!job.request.empty()) return read_with(job.request, server::request_from_json);
+  if (!job.request.empty()) return read_with(job.request, kC1, server::request_from_json);
   if (job.kind.empty()) {
     fail(Fault::kUsage,
          "name a job: --request FILE, or one of porep, snap, wpost and winning with --input FILE");

@@ -54,13 +54,31 @@ std::string settings_help() {
   return help + std::format("  {:<17} 0 ignores a derived key, 1 uses it", "derived_key");
 }
 
+// A flag's value, without CLI11's lists of the flags that it needs and excludes.
+class BriefHelp : public CLI::Formatter {
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string full = Formatter::make_option_opts(option);
+    return full.substr(0, std::min(full.find(" Needs:"), full.find(" Excludes:")));
+  }
+};
+
+// "PoRep-32GiB" and "porep-32 gib" are porep-32g.
+std::string plain_name(std::string name) {
+  name = CLI::detail::to_lower(name);
+  std::erase(name, ' ');
+  if (name.ends_with("ib")) name.resize(name.size() - 2);
+  return name;
+}
+
 class Parser {
  public:
   explicit Parser(Options& options) : options_(options) {
     app_.set_version_flag("-V,--version", "filprove " FILPROVE_VERSION);
+    app_.formatter(std::make_shared<BriefHelp>());
+    app_.get_formatter()->column_width(36);
     app_.get_formatter()->enable_footer_formatting(false);
     app_.require_subcommand(0, 1);
-    app_.footer("With -c, -l or --log-level and no command, filprove serves, as cuzk does.");
+    app_.footer("Without a command filprove serves, as cuzk does.");
     add_common(app_);
     add_listeners(app_);
     add_proving_commands();
@@ -79,7 +97,9 @@ class Parser {
       options_.command = nullptr;
       return;
     } catch (const CLI::ParseError& error) {
-      fail(Fault::kUsage, error.what(), "; see --help");
+      std::string_view cause = error.what();
+      if (cause.starts_with("filprove: ")) cause.remove_prefix(cause.find(' ') + 1);
+      fail(Fault::kUsage, cause, "; see --help");
     }
     if (options_.command == nullptr) options_.command = run_serve;
     if (options_.command != run_serve && !(options_.listen + options_.status_listen).empty()) {
@@ -131,7 +151,8 @@ class Parser {
 
   CLI::Option* add_circuit(CLI::App& app) {
     return add_text(app, "ID", options_.circuit, "",
-                    "porep, snap, wpost or winning, then -2k, -8m, -512m, -32g or -64g");
+                    "porep, snap, wpost or winning, then -2k, -8m, -512m, -32g or -64g")
+        ->transform(plain_name);
   }
 
   CLI::Option* add_server(CLI::App& app) {
@@ -149,18 +170,19 @@ class Parser {
     CLI::Option* request =
         add_text(app, "--request", job.request, "FILE", "A SubmitProofRequest in protobuf JSON");
     for (CLI::Option* option : {
-             add_text(app, "KIND", job.kind, "", "porep, snap, wpost or winning"),
+             add_text(app, "KIND", job.kind, "", "porep, snap, wpost or winning")
+                 ->transform(plain_name),
              app.add_option("--input", job.inputs, "C1 output, or vanilla proofs in order")
                  ->type_name("FILE"),
              add_text(app, "--miner", job.miner, "ID", "Such as 1000 or f01000"),
              add_number(app, "--sector", job.sector, "Sector number"),
              add_number(app, "--proof-type", job.proof_type, "Registered proof number"),
-             add_number(app, "--partition-index", job.partition_index, "Of a WindowPoSt", 0,
-                        UINT32_MAX),
-             add_text(app, "--randomness", job.randomness, "HEX", "Of a PoSt"),
-             add_text(app, "--comm-r-old", job.comm_r_old, "HEX|CID", "Of a SnapDeals update"),
-             add_text(app, "--comm-r-new", job.comm_r_new, "HEX|CID", "Likewise"),
-             add_text(app, "--comm-d-new", job.comm_d_new, "HEX|CID", "Likewise"),
+             add_number(app, "--partition-index", job.partition_index,
+                        "Which partition of a WindowPoSt", 0, UINT32_MAX),
+             add_text(app, "--randomness", job.randomness, "HEX", "A PoSt's randomness"),
+             add_text(app, "--comm-r-old", job.comm_r_old, "HEX|CID", "SnapDeals: the old replica"),
+             add_text(app, "--comm-r-new", job.comm_r_new, "HEX|CID", "SnapDeals: the new replica"),
+             add_text(app, "--comm-d-new", job.comm_d_new, "HEX|CID", "SnapDeals: the new data"),
          }) {
       option->excludes(request);
     }

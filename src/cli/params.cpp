@@ -178,6 +178,8 @@ int run_params_generate(const Options& options) {
   const auto backend = engine::open_first_backend(config.devices);
   log_info("making a development key, which is insecure and which the network does not accept",
            {{"circuit", id.name()}, {"device", backend->info().name}});
+  // On a CPU the first points take a while.
+  work.progress("making the key", 0, 1);
   groth16::generate_key(*circuit, groth16::Trapdoor::random(),
                         {files.params, files.vk, options.derived ? files.derived : ""}, *backend,
                         work);

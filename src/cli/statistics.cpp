@@ -60,9 +60,13 @@ Verdict judge(const Change& change, double least) {
   return change.difference() > 0 ? Verdict::kSlower : Verdict::kFaster;
 }
 
+const PhaseChange* Comparison::largest() const {
+  if (phases.empty()) return nullptr;
+  return total.difference() >= 0 ? &phases.front() : &phases.back();
+}
+
 std::string Comparison::cause() const {
-  if (verdict == Verdict::kSame || phases.empty()) return {};
-  return (verdict == Verdict::kSlower ? phases.front() : phases.back()).phase;
+  return verdict == Verdict::kSame || phases.empty() ? "" : largest()->phase;
 }
 
 Comparison compare(const Timings& before, const Timings& after, double threshold) {
@@ -82,6 +86,14 @@ Comparison compare(const Timings& before, const Timings& after, double threshold
   std::ranges::stable_sort(comparison.phases, std::greater(),
                            [](const PhaseChange& phase) { return phase.change.difference(); });
   return comparison;
+}
+
+std::vector<size_t> by_cost(std::span<const Timings> variants) {
+  std::vector<size_t> order(variants.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(),
+                           [&](size_t i) { return median(variants[i].total); });
+  return order;
 }
 
 }  // namespace filprove::cli

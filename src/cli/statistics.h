@@ -48,12 +48,18 @@ struct Comparison {
   Verdict verdict = Verdict::kSame;
   std::vector<PhaseChange> phases;  // the largest rise first
 
-  // The phase that moved most in the direction of the verdict; empty if the verdict is kSame.
+  // The phase that moved most in the direction of the total; null without phases.
+  [[nodiscard]] const PhaseChange* largest() const;
+  // That phase's name; empty if the verdict is kSame.
   [[nodiscard]] std::string cause() const;
 };
 
 // The total must move by `threshold` (0.05 for 5%) of itself. A phase must move by that share of
 // itself and by a fifth of that share of the total, so that tiny phases stay quiet.
 Comparison compare(const Timings& before, const Timings& after, double threshold);
+
+// The indices of the variants, from the one that adds most time to the one that saves most. Those
+// without runs come last.
+std::vector<size_t> by_cost(std::span<const Timings> variants);
 
 }  // namespace filprove::cli

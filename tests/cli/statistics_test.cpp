@@ -71,5 +71,24 @@ TEST(Compare, NamesAPhaseThatOnlyOneSideHas) {
   EXPECT_EQ(fall.cause(), "upload");
 }
 
+Timings with_msm_h(const Values& seconds) {
+  Timings timings = baseline();
+  timings.phases["msm_h"] = seconds;
+  for (size_t i = 0; i < seconds.size(); ++i) timings.total[i] = seconds[i] + 2;
+  return timings;
+}
+
+TEST(Ablation, TheHarmfulVariantComesFirstWithItsPhase) {
+  const std::vector<Timings> variants = {
+      with_msm_h({5.1, 5.0, 5.2}), Timings(), with_msm_h({4.9, 5.0, 4.8}),
+      with_msm_h({5.0, 60, 5.0}),  // harmless, though one run was disturbed
+      with_msm_h({8.0, 8.1, 7.9})};
+  ASSERT_EQ(by_cost(variants), (std::vector<size_t>{4, 0, 3, 2, 1}));
+  EXPECT_EQ(compare(baseline(), variants[4], 0.05).cause(), "msm_h");
+  for (const size_t harmless : {0, 2, 3}) {
+    EXPECT_EQ(compare(baseline(), variants[harmless], 0.05).verdict, Verdict::kSame);
+  }
+}
+
 }  // namespace
 }  // namespace filprove::cli

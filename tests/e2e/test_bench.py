@@ -1,9 +1,10 @@
 """The laboratory's reports. No assertion depends on how long anything took."""
 
 import statistics
+import subprocess
 
 import pytest
-from support import JOB_PHASES, load, refusal, result_of, run, save, using
+from support import JOB_PHASES, command, load, refusal, result_of, run, save, using
 
 
 def test_bench_makes_its_own_key_and_keeps_what_a_verifier_needs(tmp_path, monkeypatch):
@@ -45,6 +46,20 @@ def test_ablate_runs_each_setting_alone_and_all_together(keys):
     costs = [row["change_seconds"] for row in report["ranking"]]
     assert costs == sorted(costs, reverse=True)
     assert report["together"]["phases"].keys() >= JOB_PHASES
+
+
+def test_a_stopped_bench_reports_the_runs_that_had_ended(keys, tmp_path):
+    flags = ["--runs", 4, "--warmup", 0, "--out", tmp_path, "--log-level", "error"]
+    arguments = command("bench", "wpost-2k", *flags, *using(keys))
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        assert process.stdout.readline().startswith("run 0: ")
+        process.terminate()
+        assert "per proof" in process.stdout.read()
+    report = load(tmp_path / "report.json")
+    assert report["complete"] == (len(report["runs"]) == 4) == (process.returncode == 0)
+    job = ["--request", tmp_path / "request-0.json", "--proof", tmp_path / "proof-0.bin"]
+    run("verify", *job, *using(tmp_path / "vk"))
 
 
 def report_of(path, uploads, circuit="porep-32g"):

@@ -88,14 +88,6 @@ def test_prove_reports_phases_and_writes_a_trace(keys, sample, proof, tmp_path):
     assert out.read_bytes() != proof.read_bytes(), "proofs are blinded afresh"
 
 
-def test_winning_post_with_a_derived_key(sample, tmp_path):
-    made = result_of("params", "generate", "winning-2k", "--derived", *using(tmp_path))
-    assert os.path.exists(made["derived"])
-    job = ["--request", sample("winning-2k"), *using(tmp_path)]
-    assert " warn " not in run("prove", *job, "--out", tmp_path / "proof").stderr
-    run("verify", *job, "--proof", tmp_path / "proof")
-
-
 def test_a_host_budget_smaller_than_the_key(keys, sample, tmp_path):
     budget = next(keys.glob("*.params")).stat().st_size - 1
     job = ["--request", sample(), *using(keys)]

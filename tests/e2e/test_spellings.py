@@ -66,6 +66,17 @@ def test_what_a_c1_leaves_open_or_contradicts(porep, tmp_path):
     assert "--proof-type" in refusal(*check, *miner, "--proof-type", 8)
 
 
+def test_a_file_given_to_the_other_flag(porep, sample, tmp_path):
+    (tmp_path / "c1").write_text(json.dumps(porep[1]))
+    assert "after porep --input" in refusal("check", "--request", tmp_path / "c1")
+    assert "after --request" in refusal("check", "porep", "--input", sample())
+
+
+@pytest.mark.parametrize("name", ["wpost-2KiB", "WPoSt-2 kib"])
+def test_sizes_in_circuit_names(name):
+    assert result_of("circuit", name) == result_of("circuit", "wpost-2k")
+
+
 def input_files(request, folder):
     paths = [folder / f"vanilla-{i}" for i in range(len(request["vanilla_proofs"]))]
     for path, entry in zip(paths, request["vanilla_proofs"], strict=True):
