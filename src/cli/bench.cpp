@@ -121,7 +121,7 @@ void print_report(const Json& report, std::span<const Run> runs) {
                                  time("fastest_seconds"), " to ", time("slowest_seconds"), ")")});
   table.add({"throughput",
              concat("a proof every ", format_duration(Seconds(1 / number("proofs_per_second"))),
-                    ", ", report["concurrency"], " in flight")});
+                    ", ", number("concurrency"), " in flight")});
   table.add({"key load", time("key_load_seconds")});
   table.add({"peak host memory", size("peak_rss_bytes")});
   table.add({"peak GPU memory", size("peak_vram_bytes")});
@@ -163,12 +163,12 @@ int run_bench(const Options& options) {
   report["concurrency"] = options.bench.concurrency;
   report["key_load_seconds"] = key_load.count();
   report.update(measurements(runs, per_record));
+  laboratory.save(report, runs);
   if (options.json) {
     print_json(report);
   } else {
     print_report(report, runs);
   }
-  laboratory.save(report, runs);
   if (stop) std::rethrow_exception(stop);
   return kDone;
 }

@@ -264,12 +264,12 @@ int run_bench_ablate(const Options& options) {
                         {"phases", phases_json(median_phases(baseline))}};
   for (const Variant& variant : alone) report["ranking"].push_back(variant_json(variant));
   report["together"] = tried.size() > alone.size() ? variant_json(tried.back()) : Json();
+  laboratory.save(report, runs);
   if (options.json) {
     print_json(report);
   } else {
     print_ranking(median(baseline.total), tried);
   }
-  laboratory.save(report, runs);
   if (stop) std::rethrow_exception(stop);
   return kDone;
 }
