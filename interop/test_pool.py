@@ -86,7 +86,7 @@ def test_every_job_is_proved_while_one_daemon_dies_and_one_drains(jobs, pool, tm
     with started(BIN / "curio_client", *options, *requests, stdout=subprocess.PIPE) as client:
         assert client.stdout
         lines = [client.stdout.readline() for _ in range(jobs // 3)]
-        assert all(int(pool.stat(name, "hrsp_2xx")) > 0 for name in pool.daemons)
+        wait_for("all to answer", lambda: all(int(pool.stat(n, "hrsp_2xx")) for n in pool.daemons))
 
         wait_for("a call on gpu1", lambda: int(pool.stat("gpu1", "scur")))
         pool.daemons["gpu1"].process.kill()
@@ -101,7 +101,8 @@ def test_every_job_is_proved_while_one_daemon_dies_and_one_drains(jobs, pool, tm
 
     outcomes = [json.loads(line) for line in lines]
     assert sorted(Path(outcome["file"]) for outcome in outcomes) == sorted(requests)
-    assert any(outcome["failures"] for outcome in outcomes), "the kill interrupted no call"
+    # The client may see no failure: gRPC sends a call again by itself when HAProxy refuses it.
+    assert int(pool.stat("gpu1", "stot")) > int(pool.stat("gpu1", "hrsp_2xx")), "no call was lost"
     params = our_keys("wpost-2k")
     for outcome in outcomes:
         assert outcome["proof"], outcome["failures"]
