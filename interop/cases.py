@@ -8,7 +8,8 @@ SNAP = Sealed("snap", 0)
 WPOST = Sealed("wpost", 10)
 WINNING = Sealed("winning", 0)
 
-OTHER_POREP_2K = [Sealed("porep", 0), Sealed("porep", 10)]
+POREP_V1 = Sealed("porep", 0)
+POREP_SYNTHETIC = Sealed("porep", 10)
 POST_2K = [
     WINNING,
     *(

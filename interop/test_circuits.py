@@ -56,7 +56,7 @@ def assert_same_witness(request, partition):
 
 @pytest.mark.parametrize(
     "sealed",
-    [cases.POREP, cases.SNAP, *cases.OTHER_POREP_2K, *cases.POST_2K]
+    [cases.POREP, cases.SNAP, cases.POREP_V1, cases.POREP_SYNTHETIC, *cases.POST_2K]
     + full(*cases.POREP_8M, *cases.POST_8M),
 )
 def test_witness_of_a_sealed_sector(sealed):

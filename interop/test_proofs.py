@@ -14,16 +14,16 @@ def prove(request, params, tmp_path, *options):
     return out.read_bytes()
 
 
-# test_client.py proves the 2 KiB PoRep of type 5 and the 2 KiB SnapDeals.
+# At 2 KiB, test_client.py proves SnapDeals and PoRep V1_1, and the next test synthetic PoRep.
 @pytest.mark.parametrize(
-    "sealed", cases.POST_2K + full(*cases.OTHER_POREP_2K, *cases.POREP_8M, *cases.POST_8M)
+    "sealed", cases.POST_2K + full(cases.POREP_V1, *cases.POREP_8M, *cases.POST_8M)
 )
 def test_the_reference_accepts_our_proof(sealed, tmp_path):
     params = our_keys(sealed.circuit)
     assert reference_accepts(sealed.file(), prove(sealed.file(), params, tmp_path), params)
 
 
-@pytest.mark.parametrize("sealed", [cases.WPOST, *full(cases.POREP)])
+@pytest.mark.parametrize("sealed", [cases.WPOST, *full(cases.POREP_SYNTHETIC)])
 def test_we_prove_with_a_key_of_the_reference(sealed, tmp_path):
     params = reference_keys(sealed.circuit)
     assert reference_accepts(sealed.file(), prove(sealed.file(), params, tmp_path), params)
