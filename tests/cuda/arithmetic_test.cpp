@@ -42,7 +42,7 @@ TEST(KernelArithmetic, ScalarField) {
     ASSERT_TRUE(same(a + b, blst_fr_add, a, b));
     ASSERT_TRUE(same(a - b, blst_fr_sub, a, b));
     ASSERT_TRUE(same(a * b, blst_fr_mul, a, b));
-    ASSERT_TRUE(same(a.square(), blst_fr_sqr, a));
+    ASSERT_TRUE(same(a * a, blst_fr_sqr, a));
     ASSERT_TRUE(same(Scalar{a.integer()}, blst_fr_from, a));
   }
 }
@@ -59,6 +59,10 @@ TEST(KernelArithmetic, BaseField) {
     ASSERT_TRUE(same(a.inverse(), blst_fp_inverse, a));
     ASSERT_TRUE(same((a * b).inverse(), blst_fp_inverse, a * b));
     ASSERT_TRUE(same(cross(a, b, b, b), blst_fp_mul, a - b, b));
+    const Fp loose{b.limbs + BaseModulus::modulus()};
+    ASSERT_TRUE(same(tightened(loose_product(loose, loose)), blst_fp_sqr, b));
+    ASSERT_TRUE(same(loose.square(), blst_fp_sqr, b));
+    ASSERT_TRUE(same(loose.inverse(), blst_fp_inverse, b));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "cuda/arith/inverse.h"
 #include "cuda/arith/moduli.h"
+#include "cuda/arith/montgomery.h"
 
 namespace filprove::cuda {
 
@@ -20,20 +21,19 @@ struct alignas(16) Field {
   }
   // From a product of Montgomery forms, or any sum of them below modulus * radix.
   static FILPROVE_SHARED Field reduce(const Wide& wide) {
-    return below_modulus(montgomery_reduce(wide, Modulus::modulus(), Modulus::kMinusInverse));
+    return below_modulus(montgomery_reduce<Modulus>(wide));
   }
-  // From a value below twice the modulus.
-  static FILPROVE_SHARED Field below_modulus(const Integer& value) {
-    Integer less = value;
-    return {subtract(less, Modulus::modulus()) != 0 ? value : less};
+  // From a value that, less `excess`, is below twice the modulus.
+  static FILPROVE_SHARED Field below_modulus(const Integer& value, uint32_t excess = 0) {
+    Integer bound = Modulus::modulus();
+    uint64_t carry = excess;
+    FILPROVE_UNROLL
+    for (int i = 0; i < kLimbs; ++i, carry >>= 32)
+      bound[i] = static_cast<uint32_t>(carry += bound[i]);
+    return Field{value} - Field{bound};
   }
 
-  [[nodiscard]] FILPROVE_SHARED Integer integer() const {
-    Wide wide{};
-    FILPROVE_UNROLL
-    for (int i = 0; i < kLimbs; ++i) wide[i] = limbs[i];
-    return reduce(wide).limbs;
-  }
+  [[nodiscard]] FILPROVE_SHARED Integer integer() const { return (*this * Field{{{1}}}).limbs; }
   [[nodiscard]] FILPROVE_SHARED bool is_zero() const {
     uint32_t any = 0;
     FILPROVE_UNROLL
@@ -49,13 +49,13 @@ struct alignas(16) Field {
     return below_modulus(a.limbs + b.limbs);
   }
   friend FILPROVE_SHARED Field operator-(Field a, const Field& b) {
-    const uint32_t borrowed = subtract(a.limbs, b.limbs);
-    const Integer wrapped = a.limbs + Modulus::modulus();
-    return {borrowed != 0 ? wrapped : a.limbs};
+    if (subtract(a.limbs, b.limbs) != 0) a.limbs = a.limbs + Modulus::modulus();
+    return a;
   }
   FILPROVE_SHARED Field operator-() const { return Field{} - *this; }
   friend FILPROVE_SHARED Field operator*(const Field& a, const Field& b) {
-    return reduce(full_product(a.limbs, b.limbs));
+    return below_modulus(montgomery_product<Modulus>(a.limbs, b.limbs),
+                         MontgomerySum<Modulus>::kExcess);
   }
 
   Integer limbs;
@@ -66,9 +66,38 @@ using Fp = Field<BaseModulus>;
 
 // a b - c d with one reduction: the sum is below 2 p^2.
 FILPROVE_SHARED Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
-  const Fp::Wide first = full_product(a.limbs, b.limbs);
-  return Fp::reduce(first + full_product((-c).limbs, d.limbs));
+  Fp::Integer minus_c = BaseModulus::modulus();
+  subtract(minus_c, c.limbs);
+  MontgomerySum<BaseModulus> sum;
+  FILPROVE_UNROLL
+  for (int i = 0; i < Fp::kLimbs; ++i) {
+    sum.add_row(i, a.limbs, b.limbs[i]);
+    sum.add_row(i, minus_c, d.limbs[i]);
+    sum.reduce_row(i);
+  }
+  return Fp::below_modulus(sum.result());
 }
+
+// A product below 2p, of factors below 2p. It is good only for further products and inverses.
+#ifdef CALL
+static FILPROVE_SHARED_CALL Fp loose_product(Fp a, Fp b) {
+#else
+FILPROVE_SHARED Fp loose_product(const Fp& a, const Fp& b) {
+#endif
+  if (KARATSUBA) return {montgomery_reduce<BaseModulus>(full_product(a.limbs, b.limbs))};
+  return {montgomery_product<BaseModulus>(a.limbs, b.limbs)};
+}
+FILPROVE_SHARED Fp tightened(const Fp& loose) { return Fp::below_modulus(loose.limbs); }
+
+// -y, for the y of a point. Zero, which only the identity has, becomes p.
+FILPROVE_SHARED Fp reflected(const Fp& y) {
+  Fp result{BaseModulus::modulus()};
+  subtract(result.limbs, y.limbs);
+  return result;
+}
+
+// Equal for equal values, and zero for zero.
+FILPROVE_SHARED uint32_t fingerprint(const Fp& a) { return a.limbs[0]; }
 
 // re + im * i, where i^2 = -1. Its products are calls: inlined, a point addition would outgrow the
 // instruction cache.
@@ -126,6 +155,10 @@ struct Fp2 {
 FILPROVE_SHARED Fp2 cross(const Fp2& a, const Fp2& b, const Fp2& c, const Fp2& d) {
   return a * b - c * d;
 }
+FILPROVE_SHARED Fp2 loose_product(const Fp2& a, const Fp2& b) { return a * b; }
+FILPROVE_SHARED Fp2 tightened(const Fp2& loose) { return loose; }
+FILPROVE_SHARED Fp2 reflected(const Fp2& y) { return -y; }
+FILPROVE_SHARED uint32_t fingerprint(const Fp2& a) { return fingerprint(a.re); }
 
 // The representative of an integer below r that lies nearest to zero, in two's complement. It has
 // 255 bits with the sign.

@@ -1,9 +1,8 @@
-// Integers of 32-bit limbs, least significant first: sums, full products and Montgomery reduction.
+// Integers of 32-bit limbs, least significant first: sums and full products.
 //
 // The GPU multiplies 32 by 32 bits and adds 64 in one instruction, provided that the 64 bits are an
 // aligned pair of registers. So products that start at even limbs and at odd limbs go to separate
-// accumulators, which are added once at the end. The multiplier is the busy unit, and additions run
-// beside it, so it pays to trade products for sums.
+// accumulators, which are added once at the end.
 #pragma once
 
 #include <algorithm>
@@ -188,7 +187,8 @@ FILPROVE_SHARED Limbs<2 * N> karatsuba_product(const Limbs<N>& a, const Limbs<N>
   Chain signed_sum;
   signed_sum.add(negative, negative);  // the carry that completes a two's complement
   FILPROVE_UNROLL
-  for (int i = 0; i <= N; ++i) middle[i] = signed_sum.add(middle[i], (i < N ? gaps[i] : 0) ^ negative);
+  for (int i = 0; i <= N; ++i)
+    middle[i] = signed_sum.add(middle[i], (i < N ? gaps[i] : 0) ^ negative);
 
   Limbs<2 * N> product;
   Chain chain;
@@ -201,7 +201,7 @@ FILPROVE_SHARED Limbs<2 * N> karatsuba_product(const Limbs<N>& a, const Limbs<N>
 }
 
 #ifndef KARATSUBA
-#define KARATSUBA 1
+#define KARATSUBA 0
 #endif
 template <int N>
 FILPROVE_SHARED Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) {
@@ -228,57 +228,6 @@ FILPROVE_SHARED Limbs<2 * N> full_square(const Limbs<N>& a) {
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) chain.add_product(square[2 * i], square[(2 * i) + 1], a[i], a[i]);
   return square;
-}
-
-// -x. Written plainly, the assembler folds the sign into the products that use it, and then needs two
-// instructions for each.
-FILPROVE_SHARED uint32_t opaque_negation(uint32_t x) {
-#ifdef __CUDA_ARCH__
-  asm volatile("not.b32 %0, %0; add.u32 %0, %0, 1;" : "+r"(x));
-  return x;
-#else
-  return -x;
-#endif
-}
-
-// t / 2^(32 N) modulo p, below 2p, for t < p 2^(32 N). `minus_inverse` is -1/p modulo 2^32.
-template <int N>
-FILPROVE_SHARED Limbs<N> montgomery_reduce(const Limbs<2 * N>& t, const Limbs<N>& p,
-                                           uint32_t minus_inverse) {
-  Columns<N> columns;
-  FILPROVE_UNROLL
-  for (int i = 0; i < N; ++i) columns.by_parity[0][i] = t[i];
-  FILPROVE_UNROLL
-  for (int i = 0; i < N; ++i) {
-    Limbs<2 * N>& here = columns.by_parity[i % 2];
-    Limbs<2 * N>& next = columns.by_parity[1 - (i % 2)];
-    Chain odd;
-    if (i > 0) here[i] = odd.add(here[i], next[i]);
-    // The scalar field's modulus ends in the limbs 1 and 2^32 - 1, which need no multiplier.
-    const bool special = p[0] == 1 && p[1] == ~0U;
-    const uint32_t m = special ? opaque_negation(here[i]) : here[i] * minus_inverse;
-    FILPROVE_UNROLL
-    for (int j = 1; j < N; j += 2) {
-      if (special && j == 1) {
-        next[i + 1] = odd.add(next[i + 1], here[i]);
-        next[i + 2] = odd.add(next[i + 2], std::min(m, m - 1));
-      } else {
-        odd.add_product(next[i + j], next[i + j + 1], m, p[j]);
-      }
-    }
-    Chain even;
-    FILPROVE_UNROLL
-    for (int j = 0; j < N; j += 2) {
-      if (special && j == 0) {
-        even.add(here[i], m);
-        here[i + 1] = even.add(here[i + 1], 0);
-      } else {
-        even.add_product(here[i + j], here[i + j + 1], m, p[j]);
-      }
-    }
-    here[i + N] = even.add(0, 0);
-  }
-  return slice<N, N>(columns.by_parity[0]) + slice<N, N>(columns.by_parity[1]) + slice<N, N>(t);
 }
 
 }  // namespace filprove::cuda

@@ -1,6 +1,8 @@
 // A round of batched affine additions: neighbours in each bucket's run of entries become one point.
 #pragma once
 
+#include <bit>
+
 #include "cuda/arith/point.h"
 #include "cuda/kernels/buckets.h"
 #include "cuda/kernels/launch.h"
@@ -8,41 +10,58 @@
 namespace filprove::cuda {
 
 inline constexpr uint32_t kNone = ~0U;
-#ifndef PREFETCH
-#define PREFETCH 1
+#ifndef SYNC
+#define SYNC 1
+#endif
+#ifndef TILE_BITS
+#define TILE_BITS 5
 #endif
 
-// Affine points, by reference. A key's points have x and y side by side. A round's results keep
-// them apart, because the next round first reads x alone.
+// Affine points, by reference. They lie in tiles of 2^tile_bits points, interleaved by 16 bytes. A
+// key's tiles are single points. A round's results have tiles as wide as a warp, which can then
+// write them, and read their x alone, in whole lines.
 template <class F>
 struct PointView {
-  [[nodiscard]] FILPROVE_SHARED size_t index(uint32_t reference) const {
-    return size_t{reference & ~kNegated} * stride;
+  static constexpr uint32_t kQuads = sizeof(F) / sizeof(Quad);
+  using Quads = std::array<Quad, kQuads>;
+
+  // Coordinate 0 is x, and 1 is y.
+  [[nodiscard]] FILPROVE_SHARED size_t place(uint32_t reference, uint32_t coordinate) const {
+    const uint32_t index = reference & ~kNegated;
+    const uint32_t within = index & ((1U << tile_bits) - 1);
+    return (size_t{index - within} * (2 * kQuads)) + within + (coordinate * kQuads << tile_bits);
   }
-  [[nodiscard]] FILPROVE_SHARED F x(uint32_t reference) const { return load(xs + index(reference)); }
-  [[nodiscard]] FILPROVE_SHARED F y(uint32_t reference) const {
-    const F stored = load(ys + index(reference));
-    return (reference & kNegated) != 0 ? -stored : stored;
+  [[nodiscard]] FILPROVE_SHARED F get(uint32_t reference, uint32_t coordinate) const {
+    const Quad* first = quads + place(reference, coordinate);
+    Quads value;
+    FILPROVE_UNROLL
+    for (uint32_t i = 0; i < kQuads; ++i) value[i] = load(first + (i << tile_bits));
+    return std::bit_cast<F>(value);
+  }
+  static FILPROVE_SHARED F with_sign(F y, uint32_t reference) {
+    if ((reference & kNegated) != 0) y = reflected(y);
+    return y;
   }
   FILPROVE_SHARED AffinePoint<F> operator[](uint32_t reference) const {
-    return {x(reference), y(reference)};
+    return {get(reference, 0), with_sign(get(reference, 1), reference)};
   }
 
-  const F* xs;
-  const F* ys;
-  uint32_t stride;
+  const Quad* quads;
+  uint32_t tile_bits;
 };
 
-// Starts to bring a coordinate into the L2 cache.
 template <class F>
-FILPROVE_SHARED void prefetch([[maybe_unused]] const F* coordinate) {
-#if defined(__CUDA_ARCH__) && PREFETCH
-  FILPROVE_UNROLL
-  for (size_t offset = 0; offset < sizeof(F); offset += 32) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(reinterpret_cast<const char*>(coordinate) + offset));
+struct RoundResults {
+  [[nodiscard]] FILPROVE_SHARED PointView<F> view() const { return {quads, TILE_BITS}; }
+  FILPROVE_SHARED void set(uint32_t slot, uint32_t coordinate, const F& value) const {
+    Quad* first = quads + view().place(slot, coordinate);
+    const auto parts = std::bit_cast<typename PointView<F>::Quads>(value);
+    FILPROVE_UNROLL
+    for (uint32_t i = 0; i < parts.size(); ++i) first[i << TILE_BITS] = parts[i];
   }
-#endif
-}
+
+  Quad* quads;
+};
 
 // starts[b] is the first sorted entry of bucket b; starts[buckets] counts the entries in use.
 struct FindStarts {
@@ -66,8 +85,8 @@ struct HalveCounts {
   uint32_t* counts;
 };
 
-// For each entry after the round, its key and the one or two entries that make it. A thread looks
-// at two entries, of which usually one starts a pair.
+// For each entry after the round, its key and the two entries that make it; an entry without a
+// partner stands twice. A thread looks at two entries, of which usually one starts a pair.
 struct ListPairs {
   FILPROVE_SHARED void operator()(uint32_t thread) const {
     const uint32_t entries = starts[buckets];
@@ -80,7 +99,7 @@ struct ListPairs {
       if (place % 2 != 0) continue;
       const uint32_t slot = next_starts[key] + (place / 2);
       next_keys[slot] = key;
-      pairs[slot] = {reference(entry), entry + 1 < starts[key + 1] ? reference(entry + 1) : kNone};
+      pairs[slot] = {reference(entry), reference(std::min(entry + 1, starts[key + 1] - 1))};
     }
   }
   [[nodiscard]] FILPROVE_SHARED uint32_t reference(uint32_t entry) const {
@@ -101,12 +120,14 @@ struct ListPairs {
 template <class F>
 struct AddPairs {
   FILPROVE_SHARED void operator()(uint32_t thread) const {
-    const uint32_t steps = (*count + threads - 1 - thread) / threads;
-    // The way up is bound by memory and the way down by arithmetic. Warps start with batches of
+    // A block's threads take equally many steps, and those past the end repeat the last pair.
+    const uint32_t steps = (*count + threads - 1 - (thread - (thread % kBlockThreads))) / threads;
+    // The way up is bound by memory and the way down by arithmetic. Blocks start with batches of
     // different lengths, so that both are always in use.
     constexpr uint32_t kWorthSplitting = 96;
-    const uint32_t fraction = (thread / 32 * 0x9e3779b1U) >> 24;
-    uint32_t length = steps < kWorthSplitting ? batch : 1 + (std::min(batch, steps) * fraction / 256);
+    const uint32_t fraction = (thread / kBlockThreads * 0x9e3779b1U) >> 24;
+    uint32_t length =
+        steps < kWorthSplitting ? batch : 1 + (std::min(batch, steps) * fraction / 256);
     FILPROVE_ROLLED
     for (uint32_t done = 0; done < steps; done += length, length = batch) {
       length = std::min(length, steps - done);
@@ -116,92 +137,84 @@ struct AddPairs {
     }
   }
 
-  // Whether the chord through two points is defined, and so joins the batch.
-  static FILPROVE_SHARED bool has_chord(const F& x1, const F& x2, const F& run) {
-    return !(x1.is_zero() || x2.is_zero() || run.is_zero());
+  // True only if the chord through two points is defined, and for nearly all such pairs.
+  static FILPROVE_SHARED bool joins_batch(const F& x1, const F& x2) {
+    return fingerprint(x1) != 0 && fingerprint(x2) != 0 && fingerprint(x1) != fingerprint(x2);
   }
 
+  // Each step's loads are started a step ahead, to arrive during the product.
   [[nodiscard]] FILPROVE_SHARED F multiply_upwards(uint32_t first, uint32_t last) const {
     F product = F::one();
-    Pair next = pairs[first];
+    const uint32_t top = std::min(last, *count - 1);
+    Pair next = pairs[std::min(first, top)];
+    F x1 = points.get(next.first, 0);
+    F x2 = points.get(next.second, 0);
+    next = pairs[std::min(first + threads, top)];
     FILPROVE_ROLLED
     for (uint32_t slot = first; slot <= last; slot += threads) {
-      const Pair pair = next;
-      next = pairs[std::min(slot + threads, last)];
-      if (pair.second == kNone) continue;
-      const F x1 = points.x(pair.first);
-      const F x2 = points.x(pair.second);
+      const bool joins = joins_batch(x1, x2);
       const F run = x2 - x1;
-      if (!has_chord(x1, x2, run)) continue;
-      if (next.second != kNone) {
-        prefetch(points.xs + points.index(next.first));
-        prefetch(points.xs + points.index(next.second));
-      }
-      out_x[slot] = product;
-      product = product * run;
+      x1 = points.get(next.first, 0);
+      x2 = points.get(next.second, 0);
+      next = pairs[std::min(slot + (2 * threads), top)];
+      out.set(slot, 0, product);
+      if (joins) product = loose_product(product, run);
     }
     return product;
   }
 
   FILPROVE_SHARED void add_downwards(uint32_t first, uint32_t last, F inverse) const {
-    Pair next = pairs[last];
+    Pair next = pairs[std::min(last, *count - 1)];
     FILPROVE_ROLLED
     for (uint32_t above = last + threads; above > first; above -= threads) {
+      if (SYNC) keep_in_step();
       const uint32_t slot = above - threads;
-      const uint32_t next_slot = slot > first ? slot - threads : slot;
       const Pair pair = next;
-      next = pairs[next_slot];
-      const F x1 = points.x(pair.first);
-      AffinePoint<F> sum{x1, points.y(pair.first)};
-      if (pair.second != kNone) {
-        const F x2 = points.x(pair.second);
-        const F run = x2 - x1;
-        const F rise = points.y(pair.second) - sum.y;
-        const F before = load(out_x + slot);
-        if (has_chord(x1, x2, run)) {
-          const F both_x = x1 + x2;
-          const F over_run = inverse * before;
-          inverse = inverse * run;
-          prefetch_pair(next, next_slot);
-          const F slope = rise * over_run;
-          sum.x = slope.square() - both_x;
-          sum.y = slope * (x1 - sum.x) - sum.y;
-        } else {
-          sum = add_alone(points, pair);
-        }
+      const F x1 = points.get(pair.first, 0);
+      const F x2 = points.get(pair.second, 0);
+      const F before = out.view().get(slot, 0);
+      F y1 = points.get(pair.first, 1);
+      const F y2 = points.get(pair.second, 1);
+      if (slot > first) next = pairs[slot - threads];
+      y1 = points.with_sign(y1, pair.first);
+      const F rise = points.with_sign(y2, pair.second) - y1;
+      AffinePoint<F> sum{x1, y1};
+      if (joins_batch(x1, x2)) {
+        const F over_run = loose_product(inverse, before);
+        inverse = loose_product(inverse, x2 - x1);
+        const F slope = loose_product(rise, over_run);
+        sum.x = slope.square() - x1 - x2;
+        sum.y = tightened(loose_product(slope, x1 - sum.x)) - y1;
+      } else if (pair.first != pair.second) {
+        sum = add_alone(points, pair);
       }
-      out_x[slot] = sum.x;
-      out_y[slot] = sum.y;
+      out.set(slot, 0, sum.x);
+      out.set(slot, 1, sum.y);
     }
   }
 
-  FILPROVE_SHARED void prefetch_pair(Pair pair, uint32_t slot) const {
-    const size_t first = points.index(pair.first);
-    const size_t second = pair.second == kNone ? first : points.index(pair.second);
-    prefetch(points.xs + first);
-    prefetch(points.ys + first);
-    prefetch(points.xs + second);
-    prefetch(points.ys + second);
-    prefetch(out_x + slot);
-  }
-
-  // For equal or opposite points, and the identity.
+  // Mostly for equal or opposite points, and the identity.
   static FILPROVE_SHARED_CALL AffinePoint<F> add_alone(PointView<F> view, Pair pair) {
     const AffinePoint<F> a = view[pair.first];
     const AffinePoint<F> b = view[pair.second];
     if (a.is_identity() || b.is_identity()) return a.is_identity() ? b : a;
-    if (!(a.y - b.y).is_zero()) return {};
-    const F xx = a.x.square();
-    const F slope = (xx + xx + xx) * (a.y + a.y).inverse();
-    const F x = slope.square() - a.x - a.x;
+    F run = b.x - a.x;
+    F rise = b.y - a.y;
+    if (run.is_zero()) {
+      if (!rise.is_zero()) return {};
+      const F xx = a.x.square();
+      run = a.y + a.y;
+      rise = xx + xx + xx;
+    }
+    const F slope = rise * run.inverse();
+    const F x = slope.square() - a.x - b.x;
     return {x, slope * (a.x - x) - a.y};
   }
 
   PointView<F> points;
   const Pair* pairs;
   const uint32_t* count;
-  F* out_x;
-  F* out_y;
+  RoundResults<F> out;
   uint32_t threads;
   uint32_t batch;
 };

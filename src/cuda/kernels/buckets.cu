@@ -37,7 +37,9 @@ struct SumSlices {
     Xyzz<F>* home = carry_sums + thread;
     Xyzz<F> sum{};
     FILPROVE_ROLLED
-    for (uint32_t entry = begin; entry < end; ++entry) {
+    for (uint32_t entry = begin; entry < begin + length; ++entry) {
+      if (SYNC) keep_in_step();
+      if (entry >= end) continue;
       if (const uint32_t next = keys[entry]; next != key) {
         if (key != kNone) *home = sum;
         key = next;
@@ -86,7 +88,8 @@ struct CollectPlanes {
   FILPROVE_SHARED void operator()(uint32_t thread) const {
     const uint32_t plane = thread % (bucket_bits + 1);
     const size_t group = thread / (bucket_bits + 1);
-    planes[thread] = load(buckets + (group << bucket_bits) + (plane == bucket_bits ? 0 : 1U << plane));
+    planes[thread] =
+        load(buckets + (group << bucket_bits) + (plane == bucket_bits ? 0 : 1U << plane));
   }
 
   const Xyzz<F>* buckets;
@@ -103,10 +106,10 @@ void enqueue_slices(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffe
   constexpr uint32_t kShortestSlice = 4;
   auto [carries, next] = buffers.carries;
   uint32_t threads = std::min(plan.threads, divide_up(most, kShortestSlice));
-  launch<kBlocks<F>>(stream, threads,
-                     SumSlices<F, ReferencedPoints<F>>{buffers.keys.current, points, count, 0,
-                                                       threads, buckets, carries.keys,
-                                                       as<Xyzz<F>>(carries.sums)});
+  launch<kBlocks<F>>(
+      stream, threads,
+      SumSlices<F, ReferencedPoints<F>>{buffers.keys.current, points, count, 0, threads, buckets,
+                                        carries.keys, as<Xyzz<F>>(carries.sums)});
   for (; threads > 1; std::swap(carries, next)) {
     const uint32_t entries = std::exchange(threads, divide_up(threads, kShortestSlice));
     launch(stream, threads,
@@ -127,7 +130,7 @@ void enqueue_pass(Stream& stream, const MsmPlan& plan, MsmBuffers buffers, const
   stream.sort_pairs(keys, buffers.references, entries, std::bit_width(buckets), buffers.scratch);
   launch(stream, buckets + 1, FindStarts{keys.current, entries, starts.current});
 
-  ReferencedPoints<F> points{{as<F>(bases), as<F>(bases) + 1, 2}, buffers.references.current};
+  ReferencedPoints<F> points{{as<Quad>(bases), 0}, buffers.references.current};
   uint32_t most = entries;  // only the device knows the exact count
   for (uint32_t round = 0, rounds = plan.rounds(entries, groups); round < rounds; ++round) {
     launch(stream, buckets + 1, HalveCounts{starts.current, buckets, starts.spare});
@@ -139,13 +142,13 @@ void enqueue_pass(Stream& stream, const MsmPlan& plan, MsmBuffers buffers, const
     std::swap(starts.current, starts.spare);
     most = (most + std::min(most, buckets)) / 2;
 
-    F* x = as<F>(buffers.halves[round % 2].x);
-    F* y = as<F>(buffers.halves[round % 2].y);
-    const uint32_t threads = std::min(plan.threads, divide_up(most, 16));
+    const RoundResults<F> results{as<Quad>(buffers.halves[round % 2])};
+    const uint32_t threads =
+        std::min(plan.threads, kBlockThreads * divide_up(most, 16 * kBlockThreads));
     launch<kBlocks<F>>(stream, threads,
-                       AddPairs<F>{points.view, buffers.pairs, starts.current + buckets, x, y,
+                       AddPairs<F>{points.view, buffers.pairs, starts.current + buckets, results,
                                    threads, plan.affine_batch});
-    points = {{x, y, 1}, nullptr};
+    points = {results.view(), nullptr};
   }
   enqueue_slices(stream, plan, buffers, points, starts.current + buckets, most,
                  as<Xyzz<F>>(buffers.buckets) + (size_t{first_group} << plan.bucket_bits));

@@ -95,7 +95,7 @@ struct PointButterflies {
     Scalar twiddle = Scalar::one();
     FILPROVE_ROLLED
     for (unsigned bit = 0; bit + 1 < log_size; ++bit) {
-      twiddle = twiddle.square();
+      twiddle = twiddle * twiddle;
       if ((block >> bit & 1) != 0) twiddle = twiddle * root;
     }
     const Sum u = Sum::of(load(low));

@@ -1,5 +1,5 @@
-// Starts kernels, which are function objects. Without nvcc they run in a loop on the calling thread,
-// which is how tests without a GPU exercise them.
+// Starts kernels, which are function objects. Without nvcc they run in a loop on the calling
+// thread, which is how tests without a GPU exercise them.
 #pragma once
 
 #include <array>
@@ -40,6 +40,14 @@ FILPROVE_SHARED T load(const T* from) {
   return both.value;
 #else
   return *from;
+#endif
+}
+
+// For each turn of a loop too long for the instruction cache: the warps of a block then fetch its
+// code once for all. All of its threads must call it together.
+FILPROVE_SHARED void keep_in_step() {
+#ifdef __CUDA_ARCH__
+  __syncthreads();
 #endif
 }
 

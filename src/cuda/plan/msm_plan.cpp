@@ -79,8 +79,8 @@ double total_cost(const MsmPlan& plan, const MsmShape& shape) {
   if (plan.chunk_points > 0) {
     const double chunks = static_cast<double>(shape.points - shape.resident) / plan.chunk_points;
     // Nothing hides the copy of the first chunk, at about 0.7 products a byte.
-    cost += (chunks * run_cost(plan, plan.chunk_points)) +
-            (0.7 * plan.chunk_points * plan.point_bytes);
+    cost +=
+        (chunks * run_cost(plan, plan.chunk_points)) + (0.7 * plan.chunk_points * plan.point_bytes);
   }
   return cost;
 }
@@ -136,7 +136,9 @@ uint64_t MsmPlan::bytes() const {
 }
 
 MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
-  const auto points = [&](uint64_t count) { return arena.take<std::byte>(count * plan.point_bytes); };
+  const auto points = [&](uint64_t count) {
+    return arena.take<std::byte>(count * plan.point_bytes);
+  };
   const auto words = [&](uint64_t count) {
     return SortBuffer{arena.take<uint32_t>(count), arena.take<uint32_t>(count)};
   };
@@ -150,11 +152,10 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
       Stream::scratch_bytes(std::max<uint64_t>(plan.pass_entries, pass_buckets + 1)));
   if (plan.affine_rounds != 0) {
     uint64_t most = plan.pass_entries;
-    for (Halves& half : halves) {
+    for (std::byte*& half : halves) {
       most = (most + std::min(most, pass_buckets)) / 2;
       if (pairs == nullptr) pairs = arena.take<Pair>(most);
-      half.x = points(most);
-      half.y = half.x == nullptr ? nullptr : half.x + (most * plan.point_bytes / 2);
+      half = points(most + kBlockThreads);
     }
   }
   uint64_t slices = std::min(plan.threads, plan.pass_entries);
@@ -177,7 +178,8 @@ MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
       .affine_cost = std::max(kAffineAddition, traffic * products_per_byte)};
   const uint32_t streamed = shape.points - shape.resident;
   const std::vector<uint32_t> chunk_sizes =
-      streamed == 0 ? std::vector{0U} : sizes_up_to(streamed, kMostChunkPoints, tuning.chunk_points);
+      streamed == 0 ? std::vector{0U}
+                    : sizes_up_to(streamed, kMostChunkPoints, tuning.chunk_points);
 
   std::optional<MsmPlan> best;
   double best_cost = 0;

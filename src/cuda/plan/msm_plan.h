@@ -55,10 +55,6 @@ struct alignas(8) Pair {
 struct MsmBuffers {
   MsmBuffers(const MsmPlan& plan, Arena& arena);
 
-  struct Halves {
-    std::byte* x = nullptr;
-    std::byte* y = nullptr;
-  };
   struct Carries {
     uint32_t* keys = nullptr;
     std::byte* sums = nullptr;
@@ -71,7 +67,7 @@ struct MsmBuffers {
   SortBuffer starts;
   std::byte* scratch;
   Pair* pairs = nullptr;
-  std::array<Halves, 2> halves;
+  std::array<std::byte*, 2> halves{};
   std::array<Carries, 2> carries;
   std::array<std::byte*, 2> chunks{};
 };
