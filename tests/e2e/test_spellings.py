@@ -114,14 +114,14 @@ def test_post_from_flags_and_from_an_edited_request(keys, sample, proof, tmp_pat
     run(*verify, "--request", tmp_path / "edited")
 
 
-@pytest.mark.parametrize("size", ["32GiB", "32 gib"])
+@pytest.mark.parametrize("size", ["2GiB", "2 gib"])
 def test_sizes_and_a_cuzk_file_as_editors_save_it(size, keys, tmp_path):
     lines = ["# ours", "[srs]", f'param_cache = "{keys}"', "[memory]", f'total_budget="{size}"']
     (tmp_path / "cuzk.toml").write_bytes((BOM + "\r\n".join(lines)).encode())
     no_verb = ["-c", tmp_path / "cuzk.toml", "--log-level", "info", "--backend", "cpu"]
     with Daemon(tmp_path, *no_verb) as daemon:
         status = daemon.get("/status")
-    assert status["memory"]["total_bytes"] == 32 * 2**30
+    assert status["memory"]["total_bytes"] == 2 * 2**30
     with Daemon(tmp_path, "serve", "--memory-limit", size, *using(keys)) as daemon:
-        assert daemon.get("/status")["memory"]["total_bytes"] == 32 * 2**30
+        assert daemon.get("/status")["memory"]["total_bytes"] == 2 * 2**30
     assert result_of("params", "list", "-c", tmp_path / "cuzk.toml")["folder"] == str(keys)
