@@ -31,8 +31,8 @@ struct Plane {
   typename Group::Field x, y, zz, zzz;
 };
 
-// Bucket b of a window stands for the digit b + 1, so the window's sum is the sum of all its buckets
-// plus 2^j times each plane j.
+// Bucket b of a window stands for the digit b + 1, so the window's sum is the sum of all its
+// buckets plus 2^j times each plane j.
 template <class Group>
 Point<Group> join_windows(const Windows& windows, const Plane<Group>* planes, uint32_t stride) {
   Point<Group> sum;
@@ -62,16 +62,18 @@ Msm<Group>::Msm(Step& step, const MsmShape& shape, Arena arena)
       buffers_(plan_, arena) {}
 
 template <class Group>
-std::vector<Point<Group>> Msm<Group>::compute(Step& step, Phase phase, const MsmShape& shape, Arena arena,
-                                          const std::function<void(Msm&)>& add) {
-  Msm msm(step, shape, arena);
+std::vector<Point<Group>> Msm<Group>::compute(Step& step, Phase phase, const MsmShape& shape,
+                                              Arena arena, const std::function<void(Msm&)>& add) {
+  std::vector<Point<Group>> sums;
   step.timed(phase, [&] {
+    Msm msm(step, shape, arena);
     const uint64_t buckets = uint64_t{msm.plan_.groups} << msm.plan_.bucket_bits;
     step.stream().clear(msm.buffers_.buckets, buckets * sizeof(Plane<Group>));
     add(msm);
     enqueue_fold<Group>(step.stream(), msm.plan_, msm.buffers_);
+    sums = msm.read_sums();
   });
-  return msm.read_sums();
+  return sums;
 }
 
 template <class Group>
@@ -86,8 +88,8 @@ void Msm<Group>::for_passes(const Run& run, const Entries& enqueue_entries) {
       const PassRange range{run.first + done, std::min(piece, run.count - done), group,
                             std::min(most_groups, plan_.groups - group)};
       enqueue_entries(range, points);
-      enqueue_pass<Group>(step_.stream(), plan_, buffers_, points, range.points * range.groups, group,
-                          range.groups);
+      enqueue_pass<Group>(step_.stream(), plan_, buffers_, points, range.points * range.groups,
+                          group, range.groups);
       // While a chunk is worked on, the host must be free to bring the next.
       if (!run.streamed) step_.pace();
     }
@@ -112,7 +114,8 @@ void Msm<Group>::add_chosen(const Run& run, const WitnessesView& witnesses,
     range.first_point = pass.first_point;
     range.begin = variable(pass.first_point);
     range.end = variable(pass.first_point + pass.points);
-    enqueue_pattern_entries(step_.stream(), plan_, buffers_, witnesses, range, points, field_points);
+    enqueue_pattern_entries(step_.stream(), plan_, buffers_, witnesses, range, points,
+                            field_points);
   });
 }
 
@@ -134,7 +137,8 @@ template <class Group>
 Point<Group> sum_over(Step& step, Phase phase, const Bases& bases, const ScalarsView& scalars,
                       int64_t window_bits, Arena arena) {
   if (bases.size() == 0) return {};
-  const MsmShape shape{.points = bases.size(), .resident = bases.resident(), .window_bits = window_bits};
+  const MsmShape shape{
+      .points = bases.size(), .resident = bases.resident(), .window_bits = window_bits};
   return Msm<Group>::compute(step, phase, shape, arena, [&](Msm<Group>& msm) {
     bases.for_runs(step, msm.plan(), msm.buffers(),
                    [&](const Run& run) { msm.add_scaled(run, scalars); });

@@ -12,10 +12,10 @@ namespace filprove::cuda {
 template <class Group>
 class Msm {
  public:
-  // Plans for all of the arena, lets `add` add the runs, and returns one sum for each set. The
-  // device's work is one span.
-  static std::vector<Point<Group>> compute(Step& step, Phase phase, const MsmShape& shape, Arena arena,
-                                       const std::function<void(Msm&)>& add);
+  // Plans for all of the arena, lets `add` add the runs, and returns one sum for each set. It is
+  // one span.
+  static std::vector<Point<Group>> compute(Step& step, Phase phase, const MsmShape& shape,
+                                           Arena arena, const std::function<void(Msm&)>& add);
 
   [[nodiscard]] const MsmPlan& plan() const { return plan_; }
   [[nodiscard]] const MsmBuffers& buffers() const { return buffers_; }

@@ -4,8 +4,10 @@
 #include <bit>
 #include <numeric>
 
+#include "cuda/arith/fixed_factor.h"
 #include "cuda/plan/circuit_plan.h"
 #include "math/digits.h"
+#include "math/parallel.h"
 #include "math/powers.h"
 
 namespace filprove::cuda {
@@ -56,8 +58,11 @@ SplitTable reversed_powers(Placer& placer, unsigned log_size, const Fr& base, co
 
 NttRoot root_tables(Placer& placer, unsigned log_size, const Fr& root) {
   const uint32_t count = NttRoot::twiddle_count(log_size);
-  const Fr* twiddles = placer.make<Fr>(count, [&](std::span<Fr> table) {
-    fill_reversed_powers(table, root.pow((1U << (log_size - 1)) / count));
+  const auto* twiddles = placer.make<FixedFactor>(count, [&](std::span<FixedFactor> table) {
+    std::vector<Fr> powers(count);
+    fill_reversed_powers(powers, root.pow((1U << (log_size - 1)) / count));
+    for_indices(count, 1024,
+                [&](size_t i) { table[i] = FixedFactor::of(std::bit_cast<Scalar>(powers[i])); });
   });
   return {log_size, twiddles,
           split_table(placer, log_size, false, [&](std::span<Fr> table, uint64_t weight, bool) {

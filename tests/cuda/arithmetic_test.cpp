@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "cuda/arith/field.h"
+#include "cuda/arith/fixed_factor.h"
 #include "support/toy_circuit.h"
 
 namespace filprove::cuda {
@@ -42,7 +42,8 @@ TEST(KernelArithmetic, ScalarField) {
     ASSERT_TRUE(same(a + b, blst_fr_add, a, b));
     ASSERT_TRUE(same(a - b, blst_fr_sub, a, b));
     ASSERT_TRUE(same(a * b, blst_fr_mul, a, b));
-    ASSERT_TRUE(same(a * a, blst_fr_sqr, a));
+    ASSERT_TRUE(same(a * FixedFactor::of(b), blst_fr_mul, a, b));
+    ASSERT_TRUE(same(b * FixedFactor::of(a), blst_fr_mul, a, b));
     ASSERT_TRUE(same(Scalar{a.integer()}, blst_fr_from, a));
   }
 }

@@ -98,8 +98,8 @@ TEST_F(Kernels, MsmInG1EqualsTheSumInTheExponent) {
     expect_msm<Group1>(200, {.window_h = 2 + rounds, .affine_rounds = rounds, .affine_batch = 9});
   }
   expect_msm<Group1>(700, {.window_h = 9, .affine_rounds = 2, .pass_entries = 300});
-  // Long enough for warps to stagger their batches.
-  expect_msm<Group1>(2000, {.window_h = 5, .affine_rounds = 3, .affine_batch = 40});
+  // On the emulated device, long enough for two waves and for staggered batches.
+  expect_msm<Group1>(4000, {.window_h = 5, .affine_rounds = 3, .affine_batch = 40});
 }
 
 TEST_F(Kernels, MsmInG2EqualsTheSumInTheExponent) {

@@ -79,12 +79,7 @@ FILPROVE_SHARED Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
 }
 
 // A product below 2p, of factors below 2p. It is good only for further products and inverses.
-#ifdef CALL
-static FILPROVE_SHARED_CALL Fp loose_product(Fp a, Fp b) {
-#else
 FILPROVE_SHARED Fp loose_product(const Fp& a, const Fp& b) {
-#endif
-  if (KARATSUBA) return {montgomery_reduce<BaseModulus>(full_product(a.limbs, b.limbs))};
   return {montgomery_product<BaseModulus>(a.limbs, b.limbs)};
 }
 FILPROVE_SHARED Fp tightened(const Fp& loose) { return Fp::below_modulus(loose.limbs); }

@@ -147,7 +147,7 @@ struct Columns {
 
 // N^2 limb products.
 template <int N>
-FILPROVE_SHARED Limbs<2 * N> schoolbook_product(const Limbs<N>& a, const Limbs<N>& b) {
+FILPROVE_SHARED Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) {
   Columns<N> columns;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) {
@@ -155,61 +155,6 @@ FILPROVE_SHARED Limbs<2 * N> schoolbook_product(const Limbs<N>& a, const Limbs<N
     columns.add_alternate(a, 1, b[i], i);
   }
   return columns.total();
-}
-
-// a = |a - b|. Returns all ones if a was the smaller.
-template <int N>
-FILPROVE_SHARED uint32_t distance(Limbs<N>& a, const Limbs<N>& b) {
-  const uint32_t negative = subtract(a, b);
-  Chain chain;
-  FILPROVE_UNROLL
-  for (int i = 0; i < N; ++i) a[i] = chain.subtract(a[i] ^ negative, negative);
-  return negative;
-}
-
-// 3 N^2 / 4 limb products: a0 b1 + a1 b0 = a0 b0 + a1 b1 + (a0 - a1)(b1 - b0).
-template <int N>
-FILPROVE_SHARED Limbs<2 * N> karatsuba_product(const Limbs<N>& a, const Limbs<N>& b) {
-  constexpr int kHalf = N / 2;
-  const Limbs<N> low = schoolbook_product(slice<0, kHalf>(a), slice<0, kHalf>(b));
-  const Limbs<N> high = schoolbook_product(slice<kHalf, kHalf>(a), slice<kHalf, kHalf>(b));
-  Limbs<kHalf> a_gap = slice<0, kHalf>(a);
-  Limbs<kHalf> b_gap = slice<kHalf, kHalf>(b);
-  uint32_t negative = distance(a_gap, slice<kHalf, kHalf>(a));
-  negative ^= distance(b_gap, slice<0, kHalf>(b));
-  const Limbs<N> gaps = schoolbook_product(a_gap, b_gap);
-
-  Limbs<N + 1> middle;
-  Chain outer;
-  FILPROVE_UNROLL
-  for (int i = 0; i < N; ++i) middle[i] = outer.add(low[i], high[i]);
-  middle[N] = outer.add(0, 0);
-  Chain signed_sum;
-  signed_sum.add(negative, negative);  // the carry that completes a two's complement
-  FILPROVE_UNROLL
-  for (int i = 0; i <= N; ++i)
-    middle[i] = signed_sum.add(middle[i], (i < N ? gaps[i] : 0) ^ negative);
-
-  Limbs<2 * N> product;
-  Chain chain;
-  FILPROVE_UNROLL
-  for (int i = 0; i < 2 * N; ++i) {
-    product[i] = i < N ? low[i] : high[i - N];
-    if (i >= kHalf) product[i] = chain.add(product[i], i - kHalf <= N ? middle[i - kHalf] : 0);
-  }
-  return product;
-}
-
-#ifndef KARATSUBA
-#define KARATSUBA 0
-#endif
-template <int N>
-FILPROVE_SHARED Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) {
-  if constexpr (KARATSUBA && N >= 12) {
-    return karatsuba_product(a, b);
-  } else {
-    return schoolbook_product(a, b);
-  }
 }
 
 // N (N + 1) / 2 limb products.

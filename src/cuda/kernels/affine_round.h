@@ -10,57 +10,59 @@
 namespace filprove::cuda {
 
 inline constexpr uint32_t kNone = ~0U;
-#ifndef SYNC
-#define SYNC 1
-#endif
-#ifndef TILE_BITS
-#define TILE_BITS 5
-#endif
 
-// Affine points, by reference. They lie in tiles of 2^tile_bits points, interleaved by 16 bytes. A
-// key's tiles are single points. A round's results have tiles as wide as a warp, which can then
-// write them, and read their x alone, in whole lines.
-template <class F>
-struct PointView {
+// The coordinates of affine points, in tiles of kWidth points that are interleaved by 16 bytes. A
+// key's tiles are single points. Coordinate 0 is x, and 1 is y.
+template <class F, uint32_t kWidth>
+struct Tiles {
   static constexpr uint32_t kQuads = sizeof(F) / sizeof(Quad);
   using Quads = std::array<Quad, kQuads>;
 
-  // Coordinate 0 is x, and 1 is y.
-  [[nodiscard]] FILPROVE_SHARED size_t place(uint32_t reference, uint32_t coordinate) const {
-    const uint32_t index = reference & ~kNegated;
-    const uint32_t within = index & ((1U << tile_bits) - 1);
-    return (size_t{index - within} * (2 * kQuads)) + within + (coordinate * kQuads << tile_bits);
+  static FILPROVE_SHARED size_t place(uint32_t index, uint32_t coordinate) {
+    const uint32_t within = index % kWidth;
+    return (size_t{index - within} * 2 * kQuads) + within + (size_t{coordinate} * kQuads * kWidth);
   }
-  [[nodiscard]] FILPROVE_SHARED F get(uint32_t reference, uint32_t coordinate) const {
-    const Quad* first = quads + place(reference, coordinate);
+  static FILPROVE_SHARED F get(const Quad* quads, uint32_t index, uint32_t coordinate) {
     Quads value;
     FILPROVE_UNROLL
-    for (uint32_t i = 0; i < kQuads; ++i) value[i] = load(first + (i << tile_bits));
+    for (size_t i = 0; i < kQuads; ++i)
+      value[i] = load(quads + place(index, coordinate) + (i * kWidth));
     return std::bit_cast<F>(value);
+  }
+  static FILPROVE_SHARED void set(Quad* quads, uint32_t index, uint32_t coordinate,
+                                  const F& value) {
+    const auto parts = std::bit_cast<Quads>(value);
+    FILPROVE_UNROLL
+    for (size_t i = 0; i < kQuads; ++i) quads[place(index, coordinate) + (i * kWidth)] = parts[i];
+  }
+};
+
+// A round's results. A warp writes them, and reads their x alone, in whole lines.
+template <class F>
+using RoundTiles = Tiles<F, 32>;
+
+// The points of a key or of a round, by reference.
+template <class F>
+struct PointView {
+  // One coordinate of both points, without their signs.
+  [[nodiscard]] FILPROVE_SHARED std::array<F, 2> get(Pair pair, uint32_t coordinate) const {
+    if (of_round)
+      return {RoundTiles<F>::get(quads, pair.first, coordinate),
+              RoundTiles<F>::get(quads, pair.second, coordinate)};
+    return {Tiles<F, 1>::get(quads, pair.first & ~kNegated, coordinate),
+            Tiles<F, 1>::get(quads, pair.second & ~kNegated, coordinate)};
   }
   static FILPROVE_SHARED F with_sign(F y, uint32_t reference) {
     if ((reference & kNegated) != 0) y = reflected(y);
     return y;
   }
   FILPROVE_SHARED AffinePoint<F> operator[](uint32_t reference) const {
-    return {get(reference, 0), with_sign(get(reference, 1), reference)};
+    const Pair twice{reference, reference};
+    return {get(twice, 0)[0], with_sign(get(twice, 1)[0], reference)};
   }
 
   const Quad* quads;
-  uint32_t tile_bits;
-};
-
-template <class F>
-struct RoundResults {
-  [[nodiscard]] FILPROVE_SHARED PointView<F> view() const { return {quads, TILE_BITS}; }
-  FILPROVE_SHARED void set(uint32_t slot, uint32_t coordinate, const F& value) const {
-    Quad* first = quads + view().place(slot, coordinate);
-    const auto parts = std::bit_cast<typename PointView<F>::Quads>(value);
-    FILPROVE_UNROLL
-    for (uint32_t i = 0; i < parts.size(); ++i) first[i << TILE_BITS] = parts[i];
-  }
-
-  Quad* quads;
+  bool of_round;
 };
 
 // starts[b] is the first sorted entry of bucket b; starts[buckets] counts the entries in use.
@@ -115,24 +117,37 @@ struct ListPairs {
   Pair* pairs;
 };
 
-// Thread t adds the pairs t, t + threads, ... in batches that share an inversion (Montgomery's
-// trick): 5 products and a square for each. The running products wait where the results will go.
+// Adds pairs in batches that share an inversion (Montgomery's trick): 5 products and a square for
+// each. The running products wait where the results will go.
+//
+// A step is a pair for each thread of a block; threads past the end repeat the last pair. Blocks
+// come in waves that fill the device. A multiprocessor favours some blocks over others, so each
+// wave takes only half of the steps that are left, and the short ones at the end even things out.
 template <class F>
 struct AddPairs {
   FILPROVE_SHARED void operator()(uint32_t thread) const {
-    // A block's threads take equally many steps, and those past the end repeat the last pair.
-    const uint32_t steps = (*count + threads - 1 - (thread - (thread % kBlockThreads))) / threads;
-    // The way up is bound by memory and the way down by arithmetic. Blocks start with batches of
-    // different lengths, so that both are always in use.
+    const uint32_t block = thread / kBlockThreads;
+    const uint32_t wave = block / wave_blocks;
+    const uint32_t all = (*count + kBlockThreads - 1) / kBlockThreads;
+    const uint64_t share = (all >> wave) - (wave + 1 < waves ? all >> (wave + 1) : 0);
+    const auto start = [&](uint32_t place) {
+      return all - (all >> wave) + static_cast<uint32_t>(share * place / wave_blocks);
+    };
+    const uint32_t end = start((block % wave_blocks) + 1);
+    uint32_t step = start(block % wave_blocks);
+
+    // The way up is bound by memory and the way down by arithmetic. The first blocks start with
+    // batches of different lengths, so that both are always in use.
     constexpr uint32_t kWorthSplitting = 96;
-    const uint32_t fraction = (thread / kBlockThreads * 0x9e3779b1U) >> 24;
-    uint32_t length =
-        steps < kWorthSplitting ? batch : 1 + (std::min(batch, steps) * fraction / 256);
+    uint32_t length = batch;
+    if (wave == 0 && end - step >= kWorthSplitting) {
+      length = 1 + (std::min(batch, end - step) * (block * 0x9e3779b1U >> 24) / 256);
+    }
     FILPROVE_ROLLED
-    for (uint32_t done = 0; done < steps; done += length, length = batch) {
-      length = std::min(length, steps - done);
-      const uint32_t first = thread + (done * threads);
-      const uint32_t last = first + ((length - 1) * threads);
+    for (; step < end; step += length, length = batch) {
+      length = std::min(length, end - step);
+      const uint32_t first = (step * kBlockThreads) + (thread % kBlockThreads);
+      const uint32_t last = first + ((length - 1) * kBlockThreads);
       add_downwards(first, last, multiply_upwards(first, last).inverse());
     }
   }
@@ -147,17 +162,15 @@ struct AddPairs {
     F product = F::one();
     const uint32_t top = std::min(last, *count - 1);
     Pair next = pairs[std::min(first, top)];
-    F x1 = points.get(next.first, 0);
-    F x2 = points.get(next.second, 0);
-    next = pairs[std::min(first + threads, top)];
+    std::array<F, 2> x = points.get(next, 0);
+    next = pairs[std::min(first + kBlockThreads, top)];
     FILPROVE_ROLLED
-    for (uint32_t slot = first; slot <= last; slot += threads) {
-      const bool joins = joins_batch(x1, x2);
-      const F run = x2 - x1;
-      x1 = points.get(next.first, 0);
-      x2 = points.get(next.second, 0);
-      next = pairs[std::min(slot + (2 * threads), top)];
-      out.set(slot, 0, product);
+    for (uint32_t slot = first; slot <= last; slot += kBlockThreads) {
+      const bool joins = joins_batch(x[0], x[1]);
+      const F run = x[1] - x[0];
+      x = points.get(next, 0);
+      next = pairs[std::min(slot + (2 * kBlockThreads), top)];
+      RoundTiles<F>::set(out, slot, 0, product);
       if (joins) product = loose_product(product, run);
     }
     return product;
@@ -166,16 +179,14 @@ struct AddPairs {
   FILPROVE_SHARED void add_downwards(uint32_t first, uint32_t last, F inverse) const {
     Pair next = pairs[std::min(last, *count - 1)];
     FILPROVE_ROLLED
-    for (uint32_t above = last + threads; above > first; above -= threads) {
-      if (SYNC) keep_in_step();
-      const uint32_t slot = above - threads;
+    for (uint32_t above = last + kBlockThreads; above > first; above -= kBlockThreads) {
+      keep_in_step();
+      const uint32_t slot = above - kBlockThreads;
       const Pair pair = next;
-      const F x1 = points.get(pair.first, 0);
-      const F x2 = points.get(pair.second, 0);
-      const F before = out.view().get(slot, 0);
-      F y1 = points.get(pair.first, 1);
-      const F y2 = points.get(pair.second, 1);
-      if (slot > first) next = pairs[slot - threads];
+      const auto [x1, x2] = points.get(pair, 0);
+      auto [y1, y2] = points.get(pair, 1);
+      const F before = RoundTiles<F>::get(out, slot, 0);
+      if (slot > first) next = pairs[slot - kBlockThreads];
       y1 = points.with_sign(y1, pair.first);
       const F rise = points.with_sign(y2, pair.second) - y1;
       AffinePoint<F> sum{x1, y1};
@@ -188,8 +199,8 @@ struct AddPairs {
       } else if (pair.first != pair.second) {
         sum = add_alone(points, pair);
       }
-      out.set(slot, 0, sum.x);
-      out.set(slot, 1, sum.y);
+      RoundTiles<F>::set(out, slot, 0, sum.x);
+      RoundTiles<F>::set(out, slot, 1, sum.y);
     }
   }
 
@@ -214,8 +225,9 @@ struct AddPairs {
   PointView<F> points;
   const Pair* pairs;
   const uint32_t* count;
-  RoundResults<F> out;
-  uint32_t threads;
+  Quad* out;
+  uint32_t wave_blocks;
+  uint32_t waves;
   uint32_t batch;
 };
 

@@ -38,7 +38,7 @@ struct SumSlices {
     Xyzz<F> sum{};
     FILPROVE_ROLLED
     for (uint32_t entry = begin; entry < begin + length; ++entry) {
-      if (SYNC) keep_in_step();
+      keep_in_step();
       if (entry >= end) continue;
       if (const uint32_t next = keys[entry]; next != key) {
         if (key != kNone) *home = sum;
@@ -103,15 +103,14 @@ template <class F>
 void enqueue_slices(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers,
                     const ReferencedPoints<F>& points, const uint32_t* count, uint32_t most,
                     Xyzz<F>* buckets) {
-  constexpr uint32_t kShortestSlice = 4;
   auto [carries, next] = buffers.carries;
-  uint32_t threads = std::min(plan.threads, divide_up(most, kShortestSlice));
+  uint32_t threads = plan.slices(most);
   launch<kBlocks<F>>(
       stream, threads,
       SumSlices<F, ReferencedPoints<F>>{buffers.keys.current, points, count, 0, threads, buckets,
                                         carries.keys, as<Xyzz<F>>(carries.sums)});
   for (; threads > 1; std::swap(carries, next)) {
-    const uint32_t entries = std::exchange(threads, divide_up(threads, kShortestSlice));
+    const uint32_t entries = std::exchange(threads, divide_up(threads, MsmPlan::kShortestSlice));
     launch(stream, threads,
            SumSlices<F, const Xyzz<F>*>{carries.keys, as<Xyzz<F>>(carries.sums), nullptr, entries,
                                         threads, buckets, next.keys, as<Xyzz<F>>(next.sums)});
@@ -130,7 +129,7 @@ void enqueue_pass(Stream& stream, const MsmPlan& plan, MsmBuffers buffers, const
   stream.sort_pairs(keys, buffers.references, entries, std::bit_width(buckets), buffers.scratch);
   launch(stream, buckets + 1, FindStarts{keys.current, entries, starts.current});
 
-  ReferencedPoints<F> points{{as<Quad>(bases), 0}, buffers.references.current};
+  ReferencedPoints<F> points{{as<Quad>(bases), false}, buffers.references.current};
   uint32_t most = entries;  // only the device knows the exact count
   for (uint32_t round = 0, rounds = plan.rounds(entries, groups); round < rounds; ++round) {
     launch(stream, buckets + 1, HalveCounts{starts.current, buckets, starts.spare});
@@ -142,13 +141,13 @@ void enqueue_pass(Stream& stream, const MsmPlan& plan, MsmBuffers buffers, const
     std::swap(starts.current, starts.spare);
     most = (most + std::min(most, buckets)) / 2;
 
-    const RoundResults<F> results{as<Quad>(buffers.halves[round % 2])};
-    const uint32_t threads =
-        std::min(plan.threads, kBlockThreads * divide_up(most, 16 * kBlockThreads));
-    launch<kBlocks<F>>(stream, threads,
-                       AddPairs<F>{points.view, buffers.pairs, starts.current + buckets, results,
-                                   threads, plan.affine_batch});
-    points = {results.view(), nullptr};
+    Quad* results = as<Quad>(buffers.halves[round % 2]);
+    const auto [blocks, waves] = plan.waves(most);
+    launch<affine_blocks(sizeof(AffinePoint<F>))>(
+        stream, waves * blocks * kBlockThreads,
+        AddPairs<F>{points.view, buffers.pairs, starts.current + buckets, results, blocks, waves,
+                    plan.affine_batch});
+    points = {{results, true}, nullptr};
   }
   enqueue_slices(stream, plan, buffers, points, starts.current + buckets, most,
                  as<Xyzz<F>>(buffers.buckets) + (size_t{first_group} << plan.bucket_bits));
@@ -169,10 +168,8 @@ void enqueue_fold(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers
 template void enqueue_pass<Group1>(Stream&, const MsmPlan&, MsmBuffers, const std::byte*, uint32_t,
                                    uint32_t, uint32_t);
 template void enqueue_fold<Group1>(Stream&, const MsmPlan&, const MsmBuffers&);
-#ifndef NO_G2
 template void enqueue_pass<Group2>(Stream&, const MsmPlan&, MsmBuffers, const std::byte*, uint32_t,
                                    uint32_t, uint32_t);
 template void enqueue_fold<Group2>(Stream&, const MsmPlan&, const MsmBuffers&);
-#endif
 
 }  // namespace filprove::cuda

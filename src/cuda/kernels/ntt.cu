@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "cuda/arith/field.h"
+#include "cuda/arith/fixed_factor.h"
 #include "cuda/kernels/launch.h"
 #include "math/digits.h"
 
@@ -102,7 +102,8 @@ struct RunPass {
       FILPROVE_ROLLED
       for (uint32_t i = thread; i < 8 * stride; i += stride) {
         const uint32_t at = position(block, i);
-        const Scalar factor = by_table ? look_up(table, substitutes ? exponent(at) : at) : load(times + at);
+        const Scalar factor =
+            by_table ? look_up(table, substitutes ? exponent(at) : at) : load(times + at);
         tile.set(i, tile.get(i) * factor);
       }
     }
@@ -162,7 +163,7 @@ struct RunPass {
   }
 
   FILPROVE_SHARED void butterfly(Scalar& low, Scalar& high, uint32_t j, bool trivial) const {
-    const Scalar* twiddle = as<Scalar>(root.twiddles) + j;
+    const FixedFactor* twiddle = root.twiddles + j;
     if (kToReversed && !trivial) high = high * load(twiddle);
     const Scalar difference = low - high;
     low = low + high;

@@ -11,6 +11,8 @@
 
 namespace filprove::cuda {
 
+struct FixedFactor;
+
 // A function of an index as two short tables: low[i % 2^low_bits] times, or plus,
 // high[i / 2^low_bits].
 struct SplitTable {
@@ -24,9 +26,9 @@ struct NttRoot {
   // The size of `twiddles`.
   static uint32_t twiddle_count(unsigned log_size);
 
-  unsigned log_size = 0;         // at least 3
-  const Fr* twiddles = nullptr;  // p^reverse(j), reversed in log_size - 1 bits
-  SplitTable powers;             // p^i
+  unsigned log_size = 0;                  // at least 3
+  const FixedFactor* twiddles = nullptr;  // p^reverse(j), reversed in log_size - 1 bits
+  SplitTable powers;                      // p^i
 };
 
 // Work that rides along with a transform into reversed order, by position in the array.

@@ -1,6 +1,7 @@
 #include "cuda/plan/msm_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <vector>
@@ -13,7 +14,7 @@ namespace {
 using groth16::Tuning;
 
 // Costs are in products of the base field.
-constexpr double kAffineAddition = 6.3;
+constexpr double kAffineAddition = 6.6;
 constexpr double kMixedAddition = 10;
 constexpr double kBucketFold = 28;
 constexpr double kInversion = 40;
@@ -129,6 +130,19 @@ uint32_t MsmPlan::rounds(uint32_t entries, uint32_t groups_in_pass) const {
   return pass_cost(*this, entries, groups_in_pass).rounds;
 }
 
+MsmPlan::Waves MsmPlan::waves(uint32_t pairs) const {
+  // An inversion costs as much as four steps, so blocks must not be too short.
+  const uint32_t steps = divide_up(pairs, kBlockThreads);
+  const auto blocks = std::min<uint32_t>(wave_blocks, divide_up(steps, 16));
+  return {blocks, std::max<uint32_t>(1, std::bit_width(steps / blocks / 64))};
+}
+
+uint32_t MsmPlan::slices(uint32_t entries) const {
+  // Long slices are cut further, so that the device evens out its blocks.
+  return std::min<uint32_t>(divide_up(entries, kShortestSlice),
+                            threads * std::clamp(entries / threads / 64, 1U, 6U));
+}
+
 uint64_t MsmPlan::bytes() const {
   Arena counter;
   const MsmBuffers buffers(*this, counter);
@@ -158,10 +172,10 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
       half = points(most + kBlockThreads);
     }
   }
-  uint64_t slices = std::min(plan.threads, plan.pass_entries);
+  uint64_t slices = plan.slices(plan.pass_entries);
   for (Carries& carry : carries) {
     carry = {arena.take<uint32_t>(slices), points(2 * slices)};
-    slices = divide_up(slices, 2);
+    slices = divide_up(slices, MsmPlan::kShortestSlice);
   }
   for (std::byte*& chunk : chunks) chunk = points(plan.chunk_points);
 }
@@ -174,7 +188,8 @@ MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
   const MsmPlan common{
       .point_bytes = shape.point_bytes,
       .threads = traits.multiprocessors * curve_blocks(shape.point_bytes) * kBlockThreads,
-      .affine_batch = static_cast<uint32_t>(tuning.affine_batch > 0 ? tuning.affine_batch : 256),
+      .wave_blocks = traits.multiprocessors * affine_blocks(shape.point_bytes),
+      .affine_batch = static_cast<uint32_t>(tuning.affine_batch > 0 ? tuning.affine_batch : 512),
       .affine_cost = std::max(kAffineAddition, traffic * products_per_byte)};
   const uint32_t streamed = shape.points - shape.resident;
   const std::vector<uint32_t> chunk_sizes =

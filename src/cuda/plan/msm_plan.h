@@ -26,8 +26,18 @@ struct MsmShape {
 };
 
 struct MsmPlan {
+  static constexpr uint32_t kShortestSlice = 4;
+  struct Waves {
+    uint32_t blocks;  // in each
+    uint32_t count;
+  };
+
   // How many rounds of affine additions a pass takes.
   [[nodiscard]] uint32_t rounds(uint32_t entries, uint32_t groups_in_pass) const;
+  // How a round of this many additions is launched.
+  [[nodiscard]] Waves waves(uint32_t pairs) const;
+  // How many threads add this many entries to their buckets.
+  [[nodiscard]] uint32_t slices(uint32_t entries) const;
   // Of the buffers below.
   [[nodiscard]] uint64_t bytes() const;
 
@@ -40,6 +50,7 @@ struct MsmPlan {
   uint32_t pass_groups = 0;
   uint32_t chunk_points = 0;  // 0 when nothing streams
   uint32_t threads = 0;       // that fill the device
+  uint32_t wave_blocks = 0;   // that fill it in a round
   uint32_t affine_batch = 0;
   int64_t affine_rounds = 0;  // or kAuto
   double affine_cost = 0;     // of one addition on this card, in field products

@@ -1,4 +1,5 @@
-// How many threads the heavy kernels keep on a multiprocessor. Fewer threads get more registers.
+// How many blocks the heavy kernels keep on a multiprocessor. Fewer blocks get more registers. Each
+// is the quickest of its neighbours in kernels_bench on an H100.
 #pragma once
 
 #include <cstddef>
@@ -7,15 +8,10 @@
 namespace filprove::cuda {
 
 inline constexpr uint32_t kBlockThreads = 128;
-#ifndef G1_BLOCKS
-#define G1_BLOCKS 3
-#endif
-#ifndef NTT_BLOCKS
-#define NTT_BLOCKS 4
-#endif
-inline constexpr int kNttBlocks = NTT_BLOCKS;
+inline constexpr int kNttBlocks = 4;
 
-// For kernels that add points of this size.
-constexpr int curve_blocks(size_t point_bytes) { return point_bytes == 96 ? G1_BLOCKS : 2; }
+// For kernels that add points of this size: in XYZZ form, and in batches of affine ones.
+constexpr int curve_blocks(size_t point_bytes) { return point_bytes == 96 ? 3 : 2; }
+constexpr int affine_blocks(size_t point_bytes) { return point_bytes == 96 ? 4 : 2; }
 
 }  // namespace filprove::cuda
