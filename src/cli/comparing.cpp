@@ -161,7 +161,7 @@ void run_rounds(Laboratory& laboratory, std::vector<Variant>& variants,
 std::string where(const Comparison& comparison) {
   const PhaseChange* const phase = comparison.largest();
   if (phase == nullptr) return {};
-  const std::string text = phase->phase + " " + signed_time(phase->change.difference());
+  std::string text = phase->phase + " " + signed_time(phase->change.difference());
   if (comparison.verdict != Verdict::kSame) return text;
   return phase->verdict == Verdict::kSame ? "no clear change" : text + ", no clear change in all";
 }

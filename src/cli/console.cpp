@@ -20,6 +20,8 @@ namespace {
 using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 
+constexpr size_t kWidth = 24;  // of a bar
+
 std::atomic<bool> interrupted = false;
 
 void handle_stop_signals(void (*handler)(int)) {
@@ -30,20 +32,20 @@ void handle_stop_signals(void (*handler)(int)) {
   sigaction(SIGTERM, &action, nullptr);
 }
 
-size_t terminal_columns() {
+// A line that wraps could not be erased.
+std::string fit_terminal(const std::string& line) {
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return line.substr(0, (known ? size.ws_col : 80) - 1);
 }
 
 std::string progress_bar(std::string_view task, double share, Clock::duration elapsed) {
-  constexpr size_t kWidth = 24;
   const std::string filled(static_cast<size_t>(share * kWidth), '#');
   std::string line = std::format("[{:.<{}}] {:3.0f}% {}", filled, kWidth, share * 100, task);
   if (elapsed > 2s && share > 0.01) {
     line += concat(", ", format_duration(elapsed * ((1 - share) / share)), " left");
   }
-  // A line that wraps could not be erased.
-  return line.substr(0, terminal_columns() - 1);
+  return fit_terminal(line);
 }
 
 }  // namespace
@@ -110,6 +112,17 @@ void ConsoleWork::progress(std::string_view task, uint64_t done, uint64_t total)
     log_info("progress", {{"task", task}, {"percent", static_cast<int>(share * 100)}});
     shown_ = now;
   }
+}
+
+void ConsoleWork::show_activity(std::string_view what) {
+  if (log_level() >= LogLevel::kError || !log_is_interactive()) return;
+  const std::scoped_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  if (!task_.empty() || now - shown_ < 100ms) return;
+  shown_ = now;
+  std::string bar(kWidth, '.');
+  bar.replace(((now - created_) / 200ms) % (kWidth - 2), 3, "###");
+  set_status_line(fit_terminal(concat('[', bar, "] ", what, ", ", (now - created_) / 1s, " s")));
 }
 
 InterruptibleWork::InterruptibleWork() {

@@ -48,7 +48,13 @@ class ConsoleWork : public Work {
 
   void progress(std::string_view task, uint64_t done, uint64_t total) override;
 
+ protected:
+  // For work of unknown length: on a terminal, a moving bar with the time so far, whenever no task
+  // has a bar of its own.
+  void show_activity(std::string_view what);
+
  private:
+  Clock::time_point created_ = Clock::now();
   std::mutex mutex_;
   std::string task_;
   Clock::time_point started_;

@@ -22,6 +22,7 @@ class TimedWork : public ConsoleWork {
 
   void checkpoint() override {
     if (Clock::now() > deadline_) fail(Fault::kCancelled, "no proof came within --timeout");
+    show_activity("proving");
   }
 
  private:

@@ -165,24 +165,36 @@ def test_params_generate_never_overwrites(own_keys):
     assert {path: path.read_bytes() for path in own_keys.iterdir()} == before
 
 
-def test_an_interrupted_key_leaves_nothing_and_a_terminal_shows_progress(tmp_path):
+def interrupt_once_a_terminal_shows(pattern, *arguments):
+    """Returns the exit status."""
     ours, theirs = pty.openpty()
     os.set_blocking(ours, False)
     seen = bytearray()
 
-    def shows_a_bar():
+    def is_shown():
         with contextlib.suppress(BlockingIOError):
             seen.extend(os.read(ours, 4096))
-        return re.search(rb"\[[#.]{24}\] +\d+% \w", seen)
+        return re.search(pattern, seen)
 
-    arguments = command("params", "generate", "winning-8m", *using(tmp_path))
-    with subprocess.Popen(arguments, stderr=theirs) as process:
+    with subprocess.Popen(command(*arguments), stderr=theirs) as process:
         try:
-            eventually(shows_a_bar)
+            eventually(is_shown)
         finally:
             process.send_signal(signal.SIGINT)
-    assert process.returncode == 3
+    os.close(ours)
+    os.close(theirs)
+    return process.returncode
+
+
+def test_an_interrupted_key_leaves_nothing_and_a_terminal_shows_progress(tmp_path):
+    generate = ["params", "generate", "winning-2k", *using(tmp_path)]
+    assert interrupt_once_a_terminal_shows(rb"\[[#.]{24}\] +\d+% making", *generate) == 3
     assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_shows_that_a_proof_is_under_way(keys, sample, tmp_path):
+    prove = ["prove", "--request", sample(), "--out", tmp_path / "proof", *using(keys)]
+    assert interrupt_once_a_terminal_shows(rb"\[[#.]{24}\] proving, \d+ s", *prove) <= 0
 
 
 def test_status_of_a_daemon(daemon, keys, sample):
