@@ -187,7 +187,7 @@ def interrupt_once_a_terminal_shows(pattern, *arguments):
 
 
 def test_an_interrupted_key_leaves_nothing_and_a_terminal_shows_progress(tmp_path):
-    generate = ["params", "generate", "winning-2k", *using(tmp_path)]
+    generate = ["params", "generate", "winning-8m", *using(tmp_path)]
     assert interrupt_once_a_terminal_shows(rb"\[[#.]{24}\] +\d+% making", *generate) == 3
     assert not list(tmp_path.iterdir())
 
