@@ -9,6 +9,7 @@
 #include "filecoin/excerpt.h"
 #include "filecoin/limits.h"
 #include "filecoin/porep/c1.h"
+#include "filecoin/porep/outline.h"
 
 namespace filprove::filecoin {
 namespace {
@@ -123,6 +124,10 @@ Request porep_request(std::string_view contents, std::optional<uint64_t> miner,
   if (compact.size() > kMaxC1Bytes / 4 * 3) {
     fail(Fault::kInput, "in its envelope the C1 would be past the limit of ", kMaxC1Bytes,
          " bytes");
+  }
+  // Parsing would find this too, but only after all of it was wrapped and unwrapped.
+  if (porep::Outline(compact, "the C1").largest_object() > kMaxChallengeBytes) {
+    fail(Fault::kInput, "a proof in the C1 is past the limit of ", kMaxChallengeBytes, " bytes");
   }
   request.vanilla_proof = porep::write_envelope(compact, request.sector_number, type.size());
   return request;

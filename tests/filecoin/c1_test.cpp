@@ -131,6 +131,9 @@ TEST_F(C1Test, RefusesInputPastEachLimit) {
     EXPECT_THAT(with_extra(place, deep), HasSubstr("depth limit of 32"));
     EXPECT_THAT(with_extra(place, wide), HasSubstr("past the limit of 1048576 bytes"));
   }
+  const std::string file = replaced(inner, R"("c_x")", R"("extra":)" + wide + R"(,"c_x")", 1);
+  EXPECT_THAT([&] { std::ignore = from_file(file); },
+              FailsWith(Fault::kInput, "a proof in the C1 is past the limit"));
   EXPECT_THAT(refusal_of(std::string(100, '{')), HasSubstr("depth limit of 32"));
   EXPECT_THAT(refusal_of(std::string(kMaxC1Bytes + 1, ' ')), HasSubstr("limit of 268435456"));
 }

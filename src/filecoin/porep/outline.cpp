@@ -68,6 +68,7 @@ Outline::Outline(std::string_view json, std::string_view name) {
       fail(Fault::kInput, name, " is not valid JSON: the '}' at byte ", at, " closes nothing");
     } else if (depth-- == kPieceDepth) {
       cut(piece_start, at);
+      largest_object_ = std::max(largest_object_, pieces_.back().size());
     }
   }
   if (depth > 0) {

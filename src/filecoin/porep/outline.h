@@ -20,10 +20,13 @@ class Outline {
   [[nodiscard]] const std::string& text() const { return text_; }
   // The piece that such a string stands for, with its braces or quotes.
   [[nodiscard]] std::optional<std::string_view> piece(std::string_view placeholder) const;
+  // The size of the largest object that was cut out.
+  [[nodiscard]] size_t largest_object() const { return largest_object_; }
 
  private:
   std::string text_;
   std::vector<std::string_view> pieces_;
+  size_t largest_object_ = 0;
 };
 
 }  // namespace filprove::filecoin::porep
