@@ -6,6 +6,7 @@ Every run may map at most 2 GiB of data. Exits with 1 if one does not end as it 
 """
 
 import base64
+import functools
 import json
 import subprocess
 import sys
@@ -19,6 +20,7 @@ PROGRAM = sys.argv[1] if len(sys.argv) > 1 else "build/bin/filprove"
 MIB = 1 << 20
 C1 = "porep --miner 1 --sector 1 --input"
 POST = f"winning --proof-type 0 --randomness {'00' * 32} --input"
+TOP, IN_PROOF = b'"seed"', b'"comm_d_proofs"'
 # Parsing is whole by the time the miner is found wrong, and no witness follows.
 PARSED = "wrong miner or sector"
 
@@ -41,34 +43,36 @@ def sample_c1(circuit: str, file: Path) -> bytes:
     return base64.b64decode(envelope["Phase1Out"])
 
 
-def past_limits(c1: bytes) -> Iterator[Case]:
-    def before(key: bytes, *parts: bytes) -> list[bytes]:
-        at = c1.index(key)
-        return [c1[:at], b'"extra":', *parts, b",", c1[at:]]
+def with_extra(c1: bytes, before_key: bytes, *value: bytes) -> list[bytes]:
+    at = c1.index(before_key)
+    return [c1[:at], b'"extra":', *value, b",", c1[at:]]
 
-    proof, top = b'"comm_d_proofs"', b'"seed"'
+
+def past_limits(c1: bytes) -> Iterator[Case]:
+    before = functools.partial(with_extra, c1)
     numbers = [b"[", *filler(b"0,", 100), b"0]"]
     entries = [b'{"vanilla_proofs":[', *filler(b'"", ', 100), b'""]}']
     yield Case("file size", C1, filler(b" ", 769), "for a file")
     yield Case("request file size", "--request", filler(b" ", 257), "limit of 268435456")
     yield Case("request file entries", "--request", entries, "limit of 16384")
     yield Case("request file depth", "--request", filler(b"[", 100), "not a SubmitProofRequest")
-    yield Case("C1 size", C1, before(top, b'"', *filler(b"x", 193), b'"'), "limit of 268435456")
+    yield Case("C1 size", C1, before(TOP, b'"', *filler(b"x", 193), b'"'), "limit of 268435456")
     yield Case("C1 depth, objects", C1, filler(b'{"":', 100), "depth limit")
-    yield Case("C1 depth, lists", C1, before(top, b"[" * 400_000, b"]" * 400_000), "depth limit")
-    yield Case("C1 beside its proofs", C1, before(top, *numbers), "beside its proofs")
+    yield Case("C1 depth, lists", C1, before(TOP, b"[" * 400_000, b"]" * 400_000), "depth limit")
+    yield Case("C1 beside its proofs", C1, before(TOP, *numbers), "beside its proofs")
     yield Case("C1 objects", C1, [b'{"a":{"b":[', *filler(b"{}, ", 100)], "beside its proofs")
-    yield Case("C1 challenge", C1, before(proof, *numbers), "limit of 1048576")
+    yield Case("C1 challenge", C1, before(IN_PROOF, *numbers), "limit of 1048576")
     yield Case("bincode prefix", POST, [bytes(40), b"\xff" * 8, *filler(b"\0", 100)], "prefix")
 
 
 def growing(c1: bytes, full_size_c1: bytes) -> Iterator[Case]:
     for mebibytes in (48, 96, 192, 384, 767):
-        yield Case("C1, white space", C1, [b"{", *filler(b" ", mebibytes), c1[1:]], PARSED)
+        parts = with_extra(c1, IN_PROOF, *filler(b" ", mebibytes), b"0")
+        yield Case("C1, white space", C1, parts, PARSED)
     for numbers in (0, 100_000, 200_000, 400_000):
-        key = b'"comm_d_proofs"'
-        extra = b'"extra":[' + b"0," * numbers + b"0]," + key
-        yield Case("32 GiB C1, longer challenges", C1, [full_size_c1.replace(key, extra)], PARSED)
+        extra = b'"extra":[' + b"0," * numbers + b"0]," + IN_PROOF
+        parts = [full_size_c1.replace(IN_PROOF, extra)]
+        yield Case("32 GiB C1, longer challenges", C1, parts, PARSED)
     for mebibytes in (32, 64, 128, 255):
         parts = [b'{"vanilla_proof":"', *filler(b"A", mebibytes), b'"}']
         yield Case("request file", "--request", parts, "proof_kind is 0")
