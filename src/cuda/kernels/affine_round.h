@@ -161,9 +161,8 @@ struct AddPairs {
   [[nodiscard]] FILPROVE_SHARED F multiply_upwards(uint32_t first, uint32_t last) const {
     F product = F::one();
     const uint32_t top = std::min(last, *count - 1);
-    Pair next = pairs[std::min(first, top)];
-    std::array<F, 2> x = points.get(next, 0);
-    next = pairs[std::min(first + kBlockThreads, top)];
+    std::array<F, 2> x = points.get(pairs[std::min(first, top)], 0);
+    Pair next = pairs[std::min(first + kBlockThreads, top)];
     FILPROVE_ROLLED
     for (uint32_t slot = first; slot <= last; slot += kBlockThreads) {
       const bool joins = joins_batch(x[0], x[1]);
@@ -178,6 +177,8 @@ struct AddPairs {
 
   FILPROVE_SHARED void add_downwards(uint32_t first, uint32_t last, F inverse) const {
     Pair next = pairs[std::min(last, *count - 1)];
+    uint32_t lowest_left = kNone;
+    uint32_t highest_left = 0;
     FILPROVE_ROLLED
     for (uint32_t above = last + kBlockThreads; above > first; above -= kBlockThreads) {
       keep_in_step();
@@ -189,16 +190,26 @@ struct AddPairs {
       if (slot > first) next = pairs[slot - kBlockThreads];
       y1 = points.with_sign(y1, pair.first);
       const F rise = points.with_sign(y2, pair.second) - y1;
-      AffinePoint<F> sum{x1, y1};
       if (joins_batch(x1, x2)) {
         const F over_run = loose_product(inverse, before);
         inverse = loose_product(inverse, x2 - x1);
         const F slope = loose_product(rise, over_run);
-        sum.x = slope.square() - x1 - x2;
-        sum.y = tightened(loose_product(slope, x1 - sum.x)) - y1;
-      } else if (pair.first != pair.second) {
-        sum = add_alone(points, pair);
+        const F x3 = slope.square() - x1 - x2;
+        RoundTiles<F>::set(out, slot, 0, x3);
+        y1 = tightened(loose_product(slope, x1 - x3)) - y1;
+      } else {
+        RoundTiles<F>::set(out, slot, 0, x1);
+        if (pair.first != pair.second) highest_left = std::max(highest_left, lowest_left = slot);
       }
+      RoundTiles<F>::set(out, slot, 1, y1);
+    }
+    // Outside the loop above, to which a call would cost registers.
+    FILPROVE_ROLLED
+    for (uint32_t slot = lowest_left; slot <= highest_left; slot += kBlockThreads) {
+      const Pair pair = pairs[std::min(slot, *count - 1)];
+      const auto [x1, x2] = points.get(pair, 0);
+      if (pair.first == pair.second || joins_batch(x1, x2)) continue;
+      const AffinePoint<F> sum = add_alone(points, pair);
       RoundTiles<F>::set(out, slot, 0, sum.x);
       RoundTiles<F>::set(out, slot, 1, sum.y);
     }
