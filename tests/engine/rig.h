@@ -108,7 +108,8 @@ class Rig : public testing::Test, public engine::Listener {
     settings.keys.path = folder / "";
     for (const CircuitId id : {kPorep, kTenPartitions, kSnap, kWindow, kWinning}) add_key(id);
   }
-  ~Rig() override {
+  // Not in the destructor, where the listener would be half gone.
+  void TearDown() override {
     for (Controls& controls : gpu) controls.step_gate.open();
     engine.reset();
   }

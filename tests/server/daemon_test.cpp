@@ -61,10 +61,10 @@ class Daemon : public Rig {
     std::signal(SIGPIPE, SIG_IGN);
     config.listen = "unix://" + socket.string();
   }
-  ~Daemon() override {
+  void TearDown() override {
     http.reset();
     rpc.reset();
-    engine.reset();
+    Rig::TearDown();
   }
 
   void listen() {
