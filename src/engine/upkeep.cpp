@@ -112,6 +112,11 @@ std::jthread start_key_watch(Services& services, std::function<void(CircuitId, W
   const KeyFolder& folder = services.settings.keys;
   std::vector<CircuitId> found = circuits_with_keys(folder.path, services.catalog);
   report_keys(folder, found);
+  for (const CircuitId id : services.settings.preload) {
+    if (std::ranges::find(found, id) != found.end()) continue;
+    log_warn("a key of srs.preload is missing; it is loaded when it arrives",
+             {{"circuit", id.name()}});
+  }
   return std::jthread([&services, &folder, found = std::move(found),
                        preload = std::move(preload)](const std::stop_token& stop) mutable {
     StoppableWork work(stop);

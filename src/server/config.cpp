@@ -159,10 +159,11 @@ bool is_cuzk_only(std::string_view key) {
 }
 
 void read_table(const toml::table& table, const std::string& prefix, const Readers& readers,
-                std::string_view file, std::vector<std::string>& warnings) {
+                std::string_view file, std::multimap<size_t, std::string>& warnings) {
   for (const auto& [name, node] : table) {
     const std::string key = prefix + std::string(name.str());
-    const std::string place = concat(file, ", line ", node.source().begin.line, ": ", key);
+    const size_t line = node.source().begin.line;
+    const std::string place = concat(file, ", line ", line, ": ", key);
     const auto inside = readers.lower_bound(key + '.');
     if (const auto reader = readers.find(key); reader != readers.end()) {
       try {
@@ -175,8 +176,9 @@ void read_table(const toml::table& table, const std::string& prefix, const Reade
     } else if (inside != readers.end() && inside->first.starts_with(key + '.')) {
       fail(Fault::kUsage, place, ": it must be a table, written [", key, "]");
     } else {
-      warnings.push_back(place + (is_cuzk_only(key) ? " is cuzk's, and has no effect in filprove"
-                                                    : " is not a known key, and has no effect"));
+      warnings.emplace(line,
+                       place + (is_cuzk_only(key) ? " is cuzk's, and has no effect in filprove"
+                                                  : " is not a known key, and has no effect"));
     }
   }
 }
@@ -196,7 +198,9 @@ Config parse_config(std::string_view text, std::string_view name) {
   Config config;
   Readers readers = daemon_readers(config);
   readers.merge(engine_readers(config.engine, config.devices));
-  read_table(table, "", readers, name, config.warnings);
+  std::multimap<size_t, std::string> by_line;
+  read_table(table, "", readers, name, by_line);
+  for (const auto& [line, warning] : by_line) config.warnings.push_back(warning);
   if (config.engine.keys.path.empty()) config.engine.keys.path = engine::default_params_folder();
 
   const TlsFiles& tls = config.tls;

@@ -83,7 +83,7 @@ TEST(Config, WarnsOnceOfEachKeyThatMeansNothing) {
   EXPECT_EQ(config.warnings.size(), 14);
   EXPECT_THAT(config.warnings, Contains(HasSubstr("is cuzk's")).Times(13));
   EXPECT_THAT(config.warnings, Contains(HasSubstr("line 15: gpus.gpu_threads is cuzk's")).Times(1));
-  EXPECT_THAT(config.warnings, Contains(HasSubstr("line 34: logging.levle is not a known key")));
+  EXPECT_THAT(config.warnings.back(), HasSubstr("line 34: logging.levle is not a known key"));
 }
 
 TEST(Config, ReadsTheFileAsEditorsSaveIt) {
