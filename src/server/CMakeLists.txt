@@ -20,3 +20,7 @@ target_link_libraries(filprove_server PRIVATE filprove_proto gRPC::grpc++_reflec
   tomlplusplus::tomlplusplus TBB::tbb)
 # cpp-httplib calls getaddrinfo_a, which is in libanl before glibc 2.34.
 target_link_libraries(filprove_server PRIVATE anl)
+# With AddressSanitizer, GCC warns falsely about <regex>, which cpp-httplib uses.
+if(FILPROVE_SANITIZE)
+  set_source_files_properties(status_server.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+endif()

@@ -4,3 +4,6 @@ find_program(OPENSSL_PROGRAM openssl REQUIRED)
 filprove_test(server filprove_server filprove_proto TBB::tbb httplib::httplib
   nlohmann_json::nlohmann_json)
 target_compile_definitions(server_test PRIVATE OPENSSL_PROGRAM="${OPENSSL_PROGRAM}")
+if(FILPROVE_SANITIZE)
+  target_compile_options(server_test PRIVATE -Wno-maybe-uninitialized)  # about <regex>
+endif()
