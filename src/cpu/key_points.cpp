@@ -1,7 +1,6 @@
 #include "cpu/key_points.h"
 
-#include "cpu/ntt.h"
-#include "groth16/transpose.h"
+#include "groth16/bit_checks.h"
 #include "math/digits.h"
 #include "math/fixed_base.h"
 
@@ -46,9 +45,10 @@ class TableMultiplier : public groth16::Multiplier {
   int turn_ = 0;
 };
 
-void append(groth16::PointSink& sink, std::span<const G1> points) {
+void write(groth16::PointSink& sink, uint64_t first, std::span<const G1> points) {
   std::vector<uint8_t> bytes;
-  sink.append(encode_points<Group1>(points.size(), bytes, [&](size_t i) { return points[i]; }));
+  sink.write(first,
+             encode_points<Group1>(points.size(), bytes, [&](size_t i) { return points[i]; }));
 }
 
 std::vector<G1Affine> read_all(const groth16::PointArray& array) {
@@ -82,17 +82,20 @@ void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& wo
     return points;
   };
 
-  work.progress(kTask, 0, 3);
-  append(sink, transformed([](size_t) { return Fr::one(); }));
-  work.progress(kTask, 1, 3);
-  const std::vector<G1> by_row = transformed([](size_t j) { return -Fr(j); });
-  work.progress(kTask, 2, 3);
   std::vector<G1> l;
   for (const G1Affine& point : read_all(plain.queries[groth16::kL])) l.emplace_back(point);
   l.resize(circuit.aux + circuit.inputs);
+
+  work.progress(kTask, 0, 4);
+  std::vector<G1> by_row = transformed([](size_t) { return Fr::one(); });
+  write(sink, 0, by_row);
+  work.progress(kTask, 1, 4);
+  groth16::fold_bit_checks<G1>(circuit, by_row, l.data(), &l[circuit.aux]);
+  work.progress(kTask, 3, 4);
+  by_row = transformed([](size_t j) { return -Fr(j); });
   groth16::add_transposed(circuit, r1cs::kC, by_row.data(), l.data(), &l[circuit.aux]);
-  append(sink, l);
-  work.progress(kTask, 3, 3);
+  write(sink, circuit.domain(), l);
+  work.progress(kTask, 4, 4);
 }
 
 }  // namespace filprove::cpu

@@ -1,7 +1,8 @@
 #include "cpu/quotient.h"
 
-#include "cpu/ntt.h"
+#include "groth16/bit_checks.h"
 #include "math/digits.h"
+#include "math/ntt.h"
 
 namespace filprove::cpu {
 namespace {
@@ -59,9 +60,11 @@ class Quotient {
     };
     const Pages<Fr> a_slope = slope(a);
     const Pages<Fr> b_slope = slope(b);
+    const r1cs::Bitmap checks = groth16::bit_checks(circuit_);
     Pages<Fr::Limbs> scalars(circuit_.rows);
     for_indices(scalars.size(), kPiece, [&](size_t i) {
-      scalars[i] = ((a[i] * b_slope[i] + a_slope[i] * b[i]) * over_n_).to_limbs();
+      const Fr lowered = checks.test(i) ? a[i] - Fr::one() : a[i];
+      scalars[i] = ((lowered * b_slope[i] + a_slope[i] * b[i]) * over_n_).to_limbs();
     });
     return scalars;
   }

@@ -46,7 +46,8 @@ class CudaKey final : public groth16::LoadedKey, public Tenant {
       const uint64_t total = reserved + std::min(host_bytes, key_->bytes() - reserved);
       const auto advanced = [&] {
         const groth16::Footprint held = footprint();
-        work.progress("loading the key", std::min(held.device_bytes + held.host_bytes, total), total);
+        work.progress("loading the key", std::min(held.device_bytes + held.host_bytes, total),
+                      total);
         work.checkpoint();
       };
       auto* flag = arena.take<uint32_t>(1);
@@ -79,10 +80,12 @@ class CudaKey final : public groth16::LoadedKey, public Tenant {
 
   G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) override {
     return in_step(work, partition, [&](Step& step, Arena arena) {
-      const ScalarsView scalars =
-          enqueue_quotient(step, circuit_, *tables_, witness, key_->is_derived(), arena);
-      return sum_over<Group1>(step, Phase::kMsmH, queries_[groth16::kH], scalars,
-                              device_.tuning().window_h, arena);
+      const Bases& h = queries_[groth16::kH];
+      QuotientForm form = QuotientForm::kCoefficients;
+      if (key_->is_derived())
+        form = h.resident() == h.size() ? QuotientForm::kSparseValues : QuotientForm::kValues;
+      const ScalarsView scalars = enqueue_quotient(step, circuit_, *tables_, witness, form, arena);
+      return sum_over<Group1>(step, Phase::kMsmH, h, scalars, device_.tuning().window_h, arena);
     });
   }
 

@@ -136,12 +136,16 @@ std::vector<Point<Group>> Msm<Group>::read_sums() {
 template <class Group>
 Point<Group> sum_over(Step& step, Phase phase, const Bases& bases, const ScalarsView& scalars,
                       int64_t window_bits, Arena arena) {
-  if (bases.size() == 0) return {};
+  const bool sparse = scalars.points != nullptr;
+  const auto points = static_cast<uint32_t>(sparse ? scalars.count : bases.size());
+  if (points == 0) return {};
   const MsmShape shape{
-      .points = bases.size(), .resident = bases.resident(), .window_bits = window_bits};
+      .points = points, .resident = std::min(points, bases.resident()), .window_bits = window_bits};
   return Msm<Group>::compute(step, phase, shape, arena, [&](Msm<Group>& msm) {
-    bases.for_runs(step, msm.plan(), msm.buffers(),
-                   [&](const Run& run) { msm.add_scaled(run, scalars); });
+    bases.for_runs(step, msm.plan(), msm.buffers(), [&](Run run) {
+      if (sparse) run.count = points;
+      msm.add_scaled(run, scalars);
+    });
   })[0];
 }
 

@@ -39,7 +39,7 @@ class Msm {
   MsmBuffers buffers_;
 };
 
-// The sum of scalars[i] * bases[i], as one span.
+// The sum of scalars[i] * bases[i], as one span. Scalars with gaps need all bases on the device.
 template <class Group>
 Point<Group> sum_over(Step& step, Phase phase, const Bases& bases, const ScalarsView& scalars,
                       int64_t window_bits, Arena arena);

@@ -24,20 +24,26 @@ class Evaluator {
     view_.fields = fields_ = arena.take<Fr>(capacity_);
   }
 
-  void evaluate(std::initializer_list<RowTarget> targets) {
+  template <class Enqueue>
+  void for_slabs(const Enqueue& enqueue) {
     for (uint32_t begin = 0, end = 0; begin < circuit_.instances.size(); begin = end) {
       end = bring_slab(begin);
       step_.timed(Phase::kEvaluate, [&] {
-        for (const RowTarget& target : targets) {
-          enqueue_rows(step_.stream(), tables_.view, view_, first_row(begin), first_row(end),
-                       target);
-          if (begin > 0 || target.times != nullptr) continue;
-          step_.stream().clear(target.out + circuit_.rows,
-                               sizeof(Fr) * (circuit_.domain() - circuit_.rows));
-        }
+        enqueue(RowRange{tables_.view, view_, first_row(begin), first_row(end)});
       });
       step_.pace();
     }
+  }
+
+  // Over the whole domain.
+  void evaluate(std::initializer_list<std::pair<r1cs::Side, Fr*>> targets) {
+    for_slabs([&](const RowRange& rows) {
+      for (const auto& [side, out] : targets) {
+        enqueue_rows(step_.stream(), rows, side, out);
+        if (rows.begin > 0) continue;
+        step_.stream().clear(out + circuit_.rows, sizeof(Fr) * (circuit_.domain() - circuit_.rows));
+      }
+    });
   }
 
  private:
@@ -79,19 +85,42 @@ class Evaluator {
   uint32_t held_end_ = 0;
 };
 
+// Moves the rows' plain integers to the vector `out`. With a flag for each that is not zero, it
+// leaves out the others, if their numbers then fit in the vector too.
+ScalarsView move_scalars(Step& step, const r1cs::Circuit& circuit, const Fr* integers,
+                         uint32_t* flags, Fr* out) {
+  ScalarsView scalars{reinterpret_cast<uint32_t*>(out), circuit.rows};
+  if (flags != nullptr) {
+    uint32_t kept = 0;
+    step.stream().clear(flags + circuit.rows, sizeof *flags);
+    step.stream().exclusive_sum(flags, circuit.rows + 1, out);
+    step.download(&kept, flags + circuit.rows, sizeof kept);
+    if ((ScalarsView::kWords + 1) * kept <= ScalarsView::kWords * circuit.domain()) {
+      scalars = {scalars.words, kept, scalars.words + (ScalarsView::kWords * kept)};
+    }
+  }
+  enqueue_plain_scalars(step.stream(), integers, circuit.rows,
+                        scalars.points != nullptr ? flags : nullptr, scalars);
+  return scalars;
+}
+
 }  // namespace
 
 ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-                             const r1cs::Witness& witness, bool derived, Arena& arena) {
+                             const r1cs::Witness& witness, QuotientForm form, Arena& arena) {
+  const bool derived = form != QuotientForm::kCoefficients;
   Stream& stream = step.stream();
   const DomainTables& domain = tables.domain;
   const Fr n(circuit.domain());
   Fr* const b = arena.take<Fr>(circuit.domain());
   Arena passing = arena;
   Fr* const a = passing.take<Fr>(circuit.domain());
+  const bool sparse =
+      form == QuotientForm::kSparseValues && passing.left() >= 2 * sizeof(Fr) * circuit.domain();
+  uint32_t* const flags = sparse ? passing.take<uint32_t>(circuit.rows + 1) : nullptr;
   Evaluator rows(step, circuit, tables, witness, passing);
 
-  // 1. A and B on the coset; or, for a derived key, n A' and n B' on the domain.
+  // 1. A and B on the coset; or, for a derived key, A' and B' on the domain.
   rows.evaluate({{r1cs::kA, a}, {r1cs::kB, b}});
   step.timed(Phase::kNtt, [&] {
     for (Fr* values : {a, b}) {
@@ -105,9 +134,9 @@ ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const Cir
 
   if (derived) {
     // 2. a' b + b' a, evaluating the rows again rather than keeping them.
-    rows.evaluate({{r1cs::kB, a, a}, {r1cs::kA, a, b, true}});
-    const ScalarsView scalars{reinterpret_cast<uint32_t*>(b), circuit.rows};
-    step.timed(Phase::kNtt, [&] { enqueue_scalars(stream, a, n.inverse(), 0, scalars); });
+    rows.for_slabs([&](const RowRange& range) { enqueue_cross_terms(stream, range, a, b, flags); });
+    ScalarsView scalars;
+    step.timed(Phase::kMsmH, [&] { scalars = move_scalars(step, circuit, a, flags, b); });
     return scalars;
   }
 

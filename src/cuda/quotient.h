@@ -6,9 +6,15 @@
 
 namespace filprove::cuda {
 
-// For a plain key, the quotient's coefficients; for a derived key, a_i * b'_i + a'_i * b_i by row.
+enum class QuotientForm : uint8_t {
+  kCoefficients,  // for a plain key
+  kValues,        // for a derived key
+  kSparseValues,  // likewise, but zeros may be left out
+};
+
+// The quotient's coefficients, or by row the values that groth16/derived_key.h defines.
 // They stay at the start of the arena, and the rest of it is free again for later work.
 ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-                             const r1cs::Witness& witness, bool derived, Arena& arena);
+                             const r1cs::Witness& witness, QuotientForm form, Arena& arena);
 
 }  // namespace filprove::cuda

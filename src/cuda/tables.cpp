@@ -6,6 +6,7 @@
 
 #include "cuda/arith/fixed_factor.h"
 #include "cuda/plan/circuit_plan.h"
+#include "groth16/bit_checks.h"
 #include "math/digits.h"
 #include "math/parallel.h"
 #include "math/powers.h"
@@ -72,12 +73,16 @@ NttRoot root_tables(Placer& placer, unsigned log_size, const Fr& root) {
           })};
 }
 
-MatrixView place_matrix(Placer& placer, const r1cs::Matrix& matrix) {
+MatrixView place_matrix(Placer& placer, const r1cs::Template& shape, r1cs::Side side) {
+  const r1cs::Matrix& matrix = shape.matrices[side];
   const auto by_length = [&](std::vector<uint32_t>& order) {
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](uint32_t row) {
       return std::bit_width(matrix.row(row).size() / 6);
     });
+    for (uint32_t& row : order) {
+      if (groth16::checks_a_bit(shape, row)) row |= MatrixView::kChecksABit;
+    }
   };
   return {placer.copy(matrix.row_starts), placer.copy(matrix.terms),
           placer.make<uint32_t>(matrix.row_starts.size() - 1, by_length)};
@@ -88,7 +93,7 @@ CircuitView place_circuit(Placer& placer, const r1cs::Circuit& circuit) {
   for (const auto& shape : circuit.templates) {
     TemplateView& view = templates.emplace_back(shape->borrowed, placer.copy(shape->coefficients));
     for (const r1cs::Side side : r1cs::kSides) {
-      view.matrices[side] = place_matrix(placer, shape->matrices[side]);
+      view.matrices[side] = place_matrix(placer, *shape, side);
     }
   }
   const auto instances = [&](std::vector<r1cs::Instance>& all) {
@@ -137,9 +142,10 @@ DomainTables::DomainTables(unsigned log_size, Step* step, Arena& arena) {
   inverse = root_tables(placer, log_size, root.inverse());
   onto_coset = reversed_powers(placer, log_size, Fr(kCosetShift), Fr(1U << log_size).inverse());
   off_coset = reversed_powers(placer, log_size, Fr(kCosetShift).inverse(), Fr::one());
-  degree = split_table(placer, log_size, true, [](std::span<Fr> table, uint64_t weight, bool) {
+  const Fr unit = Fr(1U << log_size).inverse() * std::bit_cast<Fr>(Fr::Limbs{1});
+  degree = split_table(placer, log_size, true, [&](std::span<Fr> table, uint64_t weight, bool) {
     for (uint32_t i = 0; i < table.size(); ++i) {
-      table[i] = Fr(weight * reverse_bits(i, std::countr_zero(table.size())));
+      table[i] = unit * Fr(weight * reverse_bits(i, std::countr_zero(table.size())));
     }
   });
   degree.additive = true;

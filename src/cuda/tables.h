@@ -22,7 +22,7 @@ struct DomainTables {
   // By the position of coefficient k in reversed order:
   SplitTable onto_coset;  // shift^k / n
   SplitTable off_coset;   // shift^-k
-  SplitTable degree;      // k
+  SplitTable degree;      // k / n, as a plain integer: its products lose the Montgomery form
 };
 
 struct CircuitTables {
@@ -32,7 +32,8 @@ struct CircuitTables {
   // The variables of a query, and those of them that are field elements.
   struct Members {
     const r1cs::BitmapWord* all = nullptr;  // null for every variable
-    const r1cs::BitmapWord* fields = nullptr;  // this and the count only for a circuit of mostly bits
+    const r1cs::BitmapWord* fields =
+        nullptr;  // this and the count only for a circuit of mostly bits
     uint32_t field_count = 0;
   };
 

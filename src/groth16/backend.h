@@ -91,7 +91,7 @@ class Multiplier {
   virtual std::span<const uint8_t> multiply(std::span<const Fr> scalars) = 0;
 };
 
-// Receives a run of a derived key's points, as key files hold them.
+// Holds a derived key's points, as key files do, while it is made.
 class PointSink {
  public:
   PointSink() = default;
@@ -99,7 +99,10 @@ class PointSink {
   PointSink& operator=(const PointSink&) = delete;
   virtual ~PointSink() = default;
 
-  virtual void append(std::span<const uint8_t> points) = 0;
+  // From the point numbered `first` on.
+  virtual void write(uint64_t first, std::span<const uint8_t> points) = 0;
+  // To read back what was written.
+  [[nodiscard]] virtual PointArray written(uint64_t first, uint32_t count) const = 0;
 };
 
 class Backend {

@@ -10,14 +10,20 @@ class FileSink : public PointSink {
  public:
   explicit FileSink(const OutputFile& file) : file_(file) {}
 
-  void append(std::span<const uint8_t> points) override {
-    write_bytes(file_, offset_, points);
-    offset_ += points.size();
+  void write(uint64_t first, std::span<const uint8_t> points) override {
+    write_bytes(file_, offset(first), points);
+  }
+  [[nodiscard]] PointArray written(uint64_t first, uint32_t count) const override {
+    return {std::make_shared<const InputFile>(file_.temporary_path(), Fault::kMachine),
+            offset(first), count};
   }
 
  private:
+  static uint64_t offset(uint64_t point) {
+    return kDerivedHeaderBytes + (G1Affine::kBytes * point);
+  }
+
   const OutputFile& file_;
-  uint64_t offset_ = kDerivedHeaderBytes;
 };
 
 }  // namespace

@@ -4,8 +4,11 @@
 //   h(w^i) = (a_i * b'_i + a'_i * b_i - c'_i) / n.
 // The derived key holds H in the Lagrange basis, so those values are its scalars, and folds the c'
 // term, which is linear in the witness, into L and one more base for each input. A proof then takes
-// four NTTs instead of six, and rows with a_i = b_i = 0 drop out of the H sum. The proofs are the
-// same, byte for byte.
+// four NTTs instead of six, and rows with a_i = b_i = 0 drop out of the H sum.
+//
+// A row that checks a bit, (1 - x) * x = 0, never has both at zero. So the key also folds those
+// rows' 1 * b'_i, linear again, into L. The prover takes a_i - 1 for a_i there, and half of these
+// rows drop out too. The proofs are the same, byte for byte.
 #pragma once
 
 #include <filesystem>

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/pages.h"
+#include "groth16/bit_checks.h"
 #include "groth16/derived_file.h"
 #include "groth16/key_format.h"
 #include "groth16/transpose.h"
@@ -118,13 +119,14 @@ class Generator {
     const Fr top_power = secret_.tau.pow(circuit_.domain() - 1);
     const Fr top_degree = n_ - Fr::one();
     uint64_t offset = kDerivedHeaderBytes;
+    Pages<Fr> h(circuit_.domain());
     writer_.write(file, offset, circuit_.domain(), *in_g1_, [&](size_t first, std::span<Fr> out) {
       Fr top = top_power * omega_.pow(first);  // x^(n - 1)
       for (size_t i = 0; i < out.size(); ++i, top *= omega_) {
         const Fr reciprocal = by_row_[first + i] * from_lagrange;
         const Fr series = (top - Fr::one()) * reciprocal;
         const Fr weighted = ((top_degree * top - series) * reciprocal) - series;
-        out[i] = series * scale;
+        out[i] = h[first + i] = series * scale;
         by_row_[first + i] = -(weighted * scale);
       }
     });
@@ -132,6 +134,7 @@ class Generator {
 
     std::vector<Fr> inputs(circuit_.inputs);
     add_transposed(circuit_, r1cs::kC, by_row_.data(), l_.aux.data(), inputs.data());
+    fold_bit_checks<Fr>(circuit_, h, l_.aux.data(), inputs.data());
     writer_.write(file, offset, *in_g1_, l_.aux);
     writer_.write(file, offset + (G1Affine::kBytes * circuit_.aux), *in_g1_, inputs);
   }

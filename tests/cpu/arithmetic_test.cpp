@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "cpu/msm.h"
-#include "cpu/ntt.h"
 #include "math/digits.h"
+#include "math/ntt.h"
 #include "support/msm_cases.h"
 
 namespace filprove::cpu {

@@ -45,6 +45,12 @@ class CudaBackend : public NeedsCard {
 
     gpu->tune({.pinned_staging = 0});
     EXPECT_EQ(toy::verified_proofs(*key.derived, *gpu->load(key.derived), count), expected);
+
+    // With all of H on the device, rows whose scalars are zero are left out.
+    gpu->tune({.pass_entries = 100});
+    const auto derived = gpu->load(key.derived);
+    derived->warm(0, work);
+    EXPECT_EQ(toy::verified_proofs(*key.derived, *derived, count), expected);
   }
 
   Work work;

@@ -1,9 +1,9 @@
-#include "cpu/ntt.h"
 #include "cpu/quotient.h"
 #include "cuda/kernels/decode.h"
 #include "cuda/msm.h"
 #include "cuda/needs_card.h"
 #include "cuda/quotient.h"
+#include "math/ntt.h"
 #include "support/msm_cases.h"
 
 namespace filprove::cuda {
@@ -54,7 +54,8 @@ class Kernels : public NeedsCard {
     auto* memory = arena.take<std::byte>(bytes);
     for (const bool derived : {false, true}) {
       Arena tight(memory, bytes);
-      const ScalarsView scalars = enqueue_quotient(*step, circuit, tables, witness, derived, tight);
+      const QuotientForm form = derived ? QuotientForm::kValues : QuotientForm::kCoefficients;
+      const ScalarsView scalars = enqueue_quotient(*step, circuit, tables, witness, form, tight);
       const auto words = download(scalars.words, ScalarsView::kWords * scalars.count);
       const auto expected = cpu::quotient_scalars(circuit, witness, derived, 0, work);
       ASSERT_EQ(scalars.count, expected.size());
@@ -81,7 +82,7 @@ TEST_F(Kernels, NttEqualsTheCpus) {
     Arena arena = scratch();
     const DomainTables tables(log_size, &*step, arena);
     Fr* on_device = step->upload(arena, values);
-    const cpu::Ntt ntt(Fr::root_of_unity(log_size), log_size);
+    const Ntt ntt(Fr::root_of_unity(log_size), log_size);
 
     enqueue_to_reversed(step->stream(), tables.forward, on_device);
     ntt.to_reversed<Fr>(values);

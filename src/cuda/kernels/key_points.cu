@@ -75,7 +75,8 @@ FILPROVE_SHARED_CALL Sum times(Sum point, Scalar scalar) {
 struct WeightedReversal {
   FILPROVE_SHARED void operator()(uint32_t i) const {
     const Scalar weight = constant + slope * Scalar::of({{first + i}});
-    out[reverse_bits(first + i, log_size)] = Sum::to_affine(times(Sum::of(load(run + i)), weight));
+    Stored* place = out + reverse_bits(first + i, log_size);
+    *place = Sum::to_affine(times(Sum::of(load(run != nullptr ? run + i : place)), weight));
   }
 
   const Stored* run;
@@ -84,6 +85,15 @@ struct WeightedReversal {
   Scalar slope;
   unsigned log_size;
   Stored* out;
+};
+
+struct KeepMembers {
+  FILPROVE_SHARED void operator()(uint32_t i) const {
+    if (!members[i / 32].test(i)) points[i] = {};
+  }
+
+  const r1cs::BitmapWord* members;
+  Stored* points;
 };
 
 struct PointButterflies {
@@ -99,15 +109,16 @@ struct PointButterflies {
       if ((block >> bit & 1) != 0) twiddle = twiddle * root;
     }
     const Sum u = Sum::of(load(low));
-    const Sum v = Sum::of(load(high));
+    const Sum v = times(Sum::of(load(high)), to_reversed ? twiddle : Scalar::one());
     *low = Sum::to_affine(Sum::sum(u, v));
-    *high = Sum::to_affine(times(Sum::sum(u, -v), twiddle));
+    *high = Sum::to_affine(times(Sum::sum(u, -v), to_reversed ? Scalar::one() : twiddle));
   }
 
   Stored* points;
   unsigned log_size;
   Scalar root;
   unsigned level;
+  bool to_reversed;
   uint32_t first;
 };
 
@@ -164,11 +175,16 @@ void enqueue_weighted_reversal(Stream& stream, const G1Affine* run, IndexRange r
                                    to_device(slope), log_size, as<Stored>(out)});
 }
 
-void enqueue_point_butterflies(Stream& stream, G1Affine* points, unsigned log_size, const Fr& root,
-                               unsigned level, IndexRange butterflies) {
-  launch<kBlocks>(
-      stream, butterflies.count,
-      PointButterflies{as<Stored>(points), log_size, to_device(root), level, butterflies.first});
+void enqueue_keep_members(Stream& stream, const r1cs::BitmapWord* members, G1Affine* points,
+                          uint32_t count) {
+  launch(stream, count, KeepMembers{members, as<Stored>(points)});
+}
+
+void enqueue_point_butterflies(Stream& stream, G1Affine* points, const Fr& root, PointLevel level,
+                               IndexRange butterflies) {
+  launch<kBlocks>(stream, butterflies.count,
+                  PointButterflies{as<Stored>(points), level.log_size, to_device(root), level.level,
+                                   level.to_reversed, butterflies.first});
 }
 
 void enqueue_column_sums(Stream& stream, const ColumnSums& sums, IndexRange range, G1Affine* run) {

@@ -21,15 +21,26 @@ struct IndexRange {
   uint32_t count = 0;
 };
 
-// out[reverse(j)] = (constant + slope * j) * run[j - range.first], for j in the range.
+// out[reverse(j)] = (constant + slope * j) * run[j - range.first], for j in the range. Without a
+// run, it multiplies out[reverse(j)] itself.
 void enqueue_weighted_reversal(Stream& stream, const G1Affine* run, IndexRange range,
-                               const Fr& constant, const Fr& slope, unsigned log_size, G1Affine* out);
+                               const Fr& constant, const Fr& slope, unsigned log_size,
+                               G1Affine* out);
 
-// Some butterflies of one level of a transform from reversed order; level 0 comes first.
-void enqueue_point_butterflies(Stream& stream, G1Affine* points, unsigned log_size, const Fr& root,
-                               unsigned level, IndexRange butterflies);
+// Makes the identity of each point that is not a member.
+void enqueue_keep_members(Stream& stream, const r1cs::BitmapWord* members, G1Affine* points,
+                          uint32_t count);
 
-// A template's C matrix by columns: a term's `local` is its row.
+// One level of a transform. Level 0 comes first from reversed order, and last into it.
+struct PointLevel {
+  unsigned log_size = 0;
+  unsigned level = 0;
+  bool to_reversed = false;
+};
+void enqueue_point_butterflies(Stream& stream, G1Affine* points, const Fr& root, PointLevel level,
+                               IndexRange butterflies);
+
+// A template's matrix by columns: a term's `local` is its row.
 struct ColumnsView {
   uint32_t borrowed = 0;
   const Fr* coefficients = nullptr;

@@ -6,16 +6,20 @@
 
 namespace filprove::cuda {
 
-// What becomes of the value v of row i.
-struct RowTarget {
-  r1cs::Side side = r1cs::kA;
-  Fr* out = nullptr;
-  const Fr* times = nullptr;  // if given, v becomes v * times[i]
-  bool add = false;           // v is added to out[i] instead of replacing it
+// The rows from `begin` to `end`, both of which must start an instance or be past the last.
+struct RowRange {
+  CircuitView circuit;
+  WitnessView witness;
+  uint32_t begin = 0;
+  uint32_t end = 0;
 };
 
-// The rows from `begin` to `end`, both of which must start an instance or be past the last.
-void enqueue_rows(Stream& stream, const CircuitView& circuit, const WitnessView& witness,
-                  uint32_t begin, uint32_t end, const RowTarget& target);
+// out[i] = the value of that side of row i.
+void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out);
+
+// a_slope[i] = a_i * b_slope[i] + b_i * a_slope[i], with a_i less one in a row that checks a bit.
+// If given, nonzero[i] says whether that is nonzero.
+void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope, const Fr* b_slope,
+                         uint32_t* nonzero);
 
 }  // namespace filprove::cuda

@@ -12,7 +12,8 @@ namespace {
 FILPROVE_SHARED void store(const ScalarsView& out, size_t i, const Scalar::Integer& integer) {
   const Scalar::Integer nearest = nearest_to_zero(integer);
   FILPROVE_UNROLL
-  for (int word = 0; word < Scalar::kLimbs; ++word) out.words[(word * out.count) + i] = nearest[word];
+  for (int word = 0; word < Scalar::kLimbs; ++word)
+    out.words[(word * out.count) + i] = nearest[word];
 }
 
 struct ScaleToScalars {
@@ -34,6 +35,21 @@ struct ScaleToScalars {
   ScalarsView out;
 };
 
+struct PlainScalars {
+  FILPROVE_SHARED void operator()(uint32_t i) const {
+    const uint32_t place = places != nullptr ? places[i] : i;
+    if (places != nullptr) {
+      if (places[i + 1] == place) return;
+      out.points[place] = i;
+    }
+    store(out, place, load(integers + i).limbs);
+  }
+
+  const Scalar* integers;
+  const uint32_t* places;
+  ScalarsView out;
+};
+
 struct GatherScalars {
   FILPROVE_SHARED void operator()(uint32_t variable) const {
     size_t place = variable;
@@ -50,7 +66,8 @@ struct GatherScalars {
         const Fr* stored = witnesses.fields + (i * witnesses.fields_each) + field.rank(variable);
         value = load(as<Scalar>(stored)).integer();
       } else {
-        value[0] = witnesses.bits[(i * witnesses.bit_words_each) + (variable / 32)] >> (variable % 32) & 1;
+        value[0] =
+            witnesses.bits[(i * witnesses.bit_words_each) + (variable / 32)] >> (variable % 32) & 1;
       }
       store(out, place, value);
     }
@@ -65,17 +82,20 @@ struct GatherScalars {
 
 struct DigitEntries {
   FILPROVE_SHARED void operator()(uint32_t point) const {
+    const uint32_t base = scalars.points != nullptr
+                              ? scalars.points[range.first_point + point] - range.first_point
+                              : point;
     FILPROVE_ROLLED
     for (uint32_t group = 0; group < range.groups; ++group) {
       const uint32_t set = (range.first_group + group) / windows.count;
       const uint32_t window = (range.first_group + group) % windows.count;
       const uint32_t* words = scalars.words + (set * each) + range.first_point + point;
-      const int32_t digit =
-          windows.digit_of_words(window, [&](uint32_t word) { return words[word * scalars.count]; });
+      const int32_t digit = windows.digit_of_words(
+          window, [&](uint32_t word) { return words[word * scalars.count]; });
       const uint32_t entry = (group * range.points) + point;
       keys[entry] = digit == 0 ? range.groups << bucket_bits
                                : (group << bucket_bits) + (digit < 0 ? -digit : digit) - 1;
-      references[entry] = digit < 0 ? point | kNegated : point;
+      references[entry] = digit < 0 ? base | kNegated : base;
     }
   }
 
@@ -107,7 +127,8 @@ struct PatternEntries {
     references[point] = point;
     if (const r1cs::BitmapWord field = range.field_members[variable / 32]; field.test(variable)) {
       for (uint32_t i = 0; i < quads; ++i) {
-        field_points[(size_t{field.rank(variable)} * quads) + i] = points[(size_t{point} * quads) + i];
+        field_points[(size_t{field.rank(variable)} * quads) + i] =
+            points[(size_t{point} * quads) + i];
       }
     }
   }
@@ -127,6 +148,11 @@ void enqueue_scalars(Stream& stream, const Fr* values, const Fr& factor, unsigne
                      const ScalarsView& out) {
   const Scalar plain{std::bit_cast<Scalar::Integer>(factor.to_limbs())};
   launch(stream, out.count, ScaleToScalars{as<Scalar>(values), plain, reversed_bits, out});
+}
+
+void enqueue_plain_scalars(Stream& stream, const Fr* integers, uint32_t count,
+                           const uint32_t* places, const ScalarsView& out) {
+  launch(stream, count, PlainScalars{as<Scalar>(integers), places, out});
 }
 
 void enqueue_member_scalars(Stream& stream, const WitnessesView& witnesses,

@@ -12,6 +12,11 @@ namespace filprove::cuda {
 void enqueue_scalars(Stream& stream, const Fr* values, const Fr& factor, unsigned reversed_bits,
                      const ScalarsView& out);
 
+// From `count` plain integers. With `places`, the running count of those that are not zero, it
+// keeps only those, and writes out.points.
+void enqueue_plain_scalars(Stream& stream, const Fr* integers, uint32_t count,
+                           const uint32_t* places, const ScalarsView& out);
+
 // The values of the members, in order, for one witness after another. Null stands for all
 // `variables`.
 void enqueue_member_scalars(Stream& stream, const WitnessesView& witnesses,

@@ -9,6 +9,8 @@
 namespace filprove::cuda {
 
 struct MatrixView {
+  static constexpr uint32_t kChecksABit = 0x80000000;  // a flag on the rows in `order`
+
   const uint32_t* row_starts = nullptr;
   const r1cs::Term* terms = nullptr;
   // Rows of like length side by side, so that a warp's threads finish together.
@@ -55,6 +57,8 @@ struct ScalarsView {
 
   uint32_t* words = nullptr;
   size_t count = 0;
+  // If given, the zero scalars were left out, and this is the point of each of the others.
+  uint32_t* points = nullptr;
 };
 
 }  // namespace filprove::cuda

@@ -13,7 +13,7 @@
 #include "math/parallel.h"
 #include "math/powers.h"
 
-namespace filprove::cpu {
+namespace filprove {
 
 class Ntt {
  public:
@@ -74,4 +74,4 @@ class Ntt {
   Pages<Fr> twiddles_;  // root^reverse(j), for j below n / 2
 };
 
-}  // namespace filprove::cpu
+}  // namespace filprove
