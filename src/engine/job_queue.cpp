@@ -12,7 +12,8 @@ uint64_t request_bytes(const filecoin::Request& request) {
   uint64_t bytes = request.vanilla_proof.size() + request.randomness.size() +
                    request.comm_r_old.size() + request.comm_r_new.size() +
                    request.comm_d_new.size();
-  for (const std::string& proof : request.vanilla_proofs) bytes += sizeof proof + proof.size();
+  for (const std::string& proof : request.vanilla_proofs)
+    bytes += sizeof(std::string) + proof.size();
   return bytes;
 }
 

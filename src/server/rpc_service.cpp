@@ -110,8 +110,9 @@ class Service : public wire::ProvingEngine::Service {
  private:
   // Registers a method as the generated WithStreamedUnaryMethod_ classes do, but takes its request
   // as bytes. So the fields can be counted first, and moved from afterwards.
-  template <class Request, class Response>
-  void answer(const char* name, Response (Service::*method)(ServerContext&, Request)) {
+  template <class Parameter, class Response>
+  void answer(const char* name, Response (Service::*method)(ServerContext&, Parameter)) {
+    using Request = std::remove_cvref_t<Parameter>;
     using Stream = grpc::ServerUnaryStreamer<grpc::ByteBuffer, Response>;
     const auto handle = [this, method](ServerContext* context, Stream* stream) -> grpc::Status {
       try {
@@ -152,7 +153,7 @@ class Service : public wire::ProvingEngine::Service {
     return response;
   }
 
-  wire::AwaitProofResponse await(ServerContext& context, wire::AwaitProofRequest request) {
+  wire::AwaitProofResponse await(ServerContext& context, const wire::AwaitProofRequest& request) {
     const engine::Ticket ticket = ticket_of(request.job_id());
     const Clock::time_point start = Clock::now();
     const uint64_t limit_ms = request.timeout_ms() == 0 ? UINT64_MAX : request.timeout_ms();
@@ -183,24 +184,27 @@ class Service : public wire::ProvingEngine::Service {
     return response;
   }
 
-  wire::CancelProofResponse cancel(ServerContext& /*context*/, wire::CancelProofRequest request) {
+  wire::CancelProofResponse cancel(ServerContext& /*context*/,
+                                   const wire::CancelProofRequest& request) {
     const std::optional<engine::Ticket> ticket = engine_.find(request.job_id());
     wire::CancelProofResponse response;
     response.set_was_running(ticket && ticket->cancel());
     return response;
   }
 
-  wire::GetStatusResponse status(ServerContext& /*context*/, wire::GetStatusRequest /*request*/) {
+  wire::GetStatusResponse status(ServerContext& /*context*/,
+                                 const wire::GetStatusRequest& /*request*/) {
     return to_message(engine_.status());
   }
 
-  wire::GetMetricsResponse metrics(ServerContext& /*context*/, wire::GetMetricsRequest /*none*/) {
+  wire::GetMetricsResponse metrics(ServerContext& /*context*/,
+                                   const wire::GetMetricsRequest& /*none*/) {
     wire::GetMetricsResponse response;
     response.set_prometheus_text(metrics_.text(engine_.status()));
     return response;
   }
 
-  wire::PreloadSrsResponse preload(ServerContext& context, wire::PreloadSrsRequest request) {
+  wire::PreloadSrsResponse preload(ServerContext& context, const wire::PreloadSrsRequest& request) {
     const Clock::time_point start = Clock::now();
     CallWork work(context);
     wire::PreloadSrsResponse response;
@@ -210,7 +214,7 @@ class Service : public wire::ProvingEngine::Service {
     return response;
   }
 
-  wire::EvictSrsResponse evict(ServerContext& /*context*/, wire::EvictSrsRequest request) {
+  wire::EvictSrsResponse evict(ServerContext& /*context*/, const wire::EvictSrsRequest& request) {
     const auto id = filecoin::CircuitId::parse(request.circuit_id());
     wire::EvictSrsResponse response;
     try {

@@ -1,7 +1,6 @@
 // ThreadSanitizer cannot see the atomics inside libraries that were not built for it: the thread
 // pool's own locks, and the counts by which exceptions and their messages are shared.
 
-// NOLINTNEXTLINE(*-reserved-identifier,*-identifier-naming,cert-dcl*)
 extern "C" const char* __tsan_default_suppressions() {
   return "called_from_lib:libtbb.so.12\n"
          "race:std::runtime_error::~runtime_error\n"

@@ -128,12 +128,10 @@ TEST(Config, AMalformedValueIsRefusedWithItsLine) {
 }
 
 TEST(Config, TheEnvironmentNamesTheFolderUnlessTheFileDoes) {
-  // NOLINTBEGIN(concurrency-mt-unsafe)
   setenv("FIL_PROOFS_PARAMETER_CACHE", "/from/environment", 1);
   EXPECT_EQ(parse_config("", "f").engine.keys.path, "/from/environment");
   EXPECT_EQ(parse_config(kCuzkFile, "f").engine.keys.path, "/keys/of cuzk");
   unsetenv("FIL_PROOFS_PARAMETER_CACHE");
-  // NOLINTEND(concurrency-mt-unsafe)
 }
 
 TEST(Config, AMissingFileMeansTheDefaultsAndAWarning) {

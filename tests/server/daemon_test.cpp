@@ -21,7 +21,7 @@
 namespace filprove::server {
 namespace {
 
-using namespace toy;  // NOLINT(google-build-using-namespace)
+using namespace toy;
 using grpc::StatusCode;
 using nlohmann::json;
 using testing::HasSubstr;
@@ -121,7 +121,7 @@ class Daemon : public Rig {
     return call_raw("/grpc.health.v1.Health/Check", request).second;
   }
 
-  std::string submit(engine::Submission submission) const {  // NOLINT(*-nodiscard)
+  std::string submit(engine::Submission submission) const {
     const auto answer = call(&Stub::SubmitProof, to_message(std::move(submission)));
     EXPECT_EQ(answer.reason, "");
     return answer.message.job_id();
@@ -365,7 +365,7 @@ class Tls : public Daemon {
         concat(OPENSSL_PROGRAM, " req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes",
                " -addext subjectAltName=IP:127.0.0.1 -subj /CN=", name, " -out ", made.certificate,
                " -keyout ", made.key, " 2>/dev/null");
-    EXPECT_EQ(std::system(command.c_str()), 0);  // NOLINT(*-env33-c,*-mt-unsafe)
+    EXPECT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor)
     return made;
   }
 
