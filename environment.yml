@@ -29,7 +29,6 @@ dependencies:
   - libsodium
   - openssl
   - gtest
-  - benchmark
   # For tests and scripts only.
   - python=3.13
   - pytest

@@ -144,6 +144,16 @@ class Problem {
   G1 sum_;
 };
 
+// What a GPU phase costs to time: its two events, and reading them.
+void time_spans(Step& step) {
+  constexpr int kSpans = 1000;
+  const auto start = Clock::now();
+  for (int i = 0; i < kSpans; ++i) step.timed(Phase::kNtt, [] {});
+  step.wait();
+  const std::chrono::duration<double, std::milli> took = Clock::now() - start;
+  std::cout << R"({"kernel": "empty_span", "ms": )" << took.count() / kSpans << "}\n";
+}
+
 bool run(std::span<char*> arguments) {
   if (arguments.empty())
     fail(Fault::kUsage, "usage: kernels_bench LOG_SIZE,... [NAME=VALUE,...]...");
@@ -159,6 +169,7 @@ bool run(std::span<char*> arguments) {
     for (const char* settings : arguments.subspan(1)) right &= problem.time_msm(settings);
     right &= problem.time_ntt();
   }
+  time_spans(step);
   return right;
 }
 

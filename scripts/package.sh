@@ -5,8 +5,8 @@ source scripts/common.sh
 
 build_dir=build-package
 export FILPROVE_TESTS=OFF FILPROVE_CUDA=${FILPROVE_CUDA:-ON} FILPROVE_SANITIZE=
-# The last entry also keeps PTX, which the driver compiles for newer cards.
-export FILPROVE_CUDA_ARCHS=${FILPROVE_CUDA_ARCHS:-75-real;80-real;86-real;89-real;90-real;100-real;120}
+# Code also runs on later cards with the same major number: sm_86 serves sm_89.
+export FILPROVE_CUDA_ARCHS=${FILPROVE_CUDA_ARCHS:-75-real;80-real;86-real;90-real;100-real;120-real}
 build filprove
 
 name=filprove-$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' $build_dir/CMakeCache.txt)-linux-x86_64

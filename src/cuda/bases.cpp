@@ -102,7 +102,8 @@ void Bases::for_runs(Step& step, const MsmPlan& plan, const MsmBuffers& buffers,
     const uint32_t count = std::min(plan.chunk_points, size() - first);
     std::byte* chunk = buffers.chunks[turn];
     copies.wait_for(vacated[turn]);
-    step.timed(copies, Phase::kUpload, bytes(count), [&] { copy(step, copies, first, count, chunk); });
+    step.timed(copies, Phase::kUpload, bytes(count),
+               [&] { copy(step, copies, first, count, chunk); });
     compute.wait_for(copies.mark());
     enqueue_decode(compute, chunk, count, point_bytes_);
     visit({chunk, first, count, true});

@@ -1,5 +1,5 @@
-// The points of one query, wherever they are: the first ones on the device, then some in pinned host
-// memory, and the rest only in the key's file.
+// The points of one query, wherever they are: the first ones on the device, then some in pinned
+// host memory, and the rest only in the key's file.
 #pragma once
 
 #include <atomic>
@@ -30,7 +30,8 @@ class Bases {
   [[nodiscard]] uint32_t resident() const { return resident_; }
   [[nodiscard]] groth16::Footprint footprint() const { return {bytes(resident_), host_bytes_}; }
 
-  // Sets aside device memory for as many points as the card and `budget` allow, and lowers `budget`.
+  // Sets aside device memory for as many points as the card and `budget` allow, and lowers
+  // `budget`.
   void reserve(Device& device, uint64_t& budget);
   // Whether it held any device memory.
   bool release();
@@ -41,13 +42,14 @@ class Bases {
   void fill(Step& step, uint32_t* flag, const std::function<void()>& advanced);
   void keep_on_host(Step& step, uint64_t& budget, const std::function<void()>& advanced);
 
-  // Visits the resident points, and then the others chunk by chunk, each copied while the one before
-  // is worked on. `visit` puts its work on the step's stream.
+  // Visits the resident points, and then the others chunk by chunk, each copied while the one
+  // before is worked on. `visit` puts its work on the step's stream.
   void for_runs(Step& step, const MsmPlan& plan, const MsmBuffers& buffers,
                 const RunVisitor& visit) const;
 
   // Puts these points on the device, decoded and checked. Throws kKey for one off the curve.
-  void read_checked(Step& step, uint32_t first, uint32_t count, std::byte* to, uint32_t* flag) const;
+  void read_checked(Step& step, uint32_t first, uint32_t count, std::byte* to,
+                    uint32_t* flag) const;
 
  private:
   static constexpr uint32_t kSegmentPoints = 1 << 21;

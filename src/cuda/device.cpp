@@ -53,9 +53,14 @@ Device::Device(const Options& options)
 }
 
 groth16::DeviceInfo Device::info() const {
-  return {true,        options_.ordinal,     name_,
-          total_bytes_, free_bytes_, options_.limit_bytes,
-          used_bytes_ + overhead_bytes(), peak_bytes_};
+  return {true,
+          options_.ordinal,
+          name_,
+          total_bytes_,
+          free_bytes_,
+          options_.limit_bytes,
+          used_bytes_ + overhead_bytes(),
+          peak_bytes_};
 }
 
 std::timed_mutex& Device::right_of_way() const {
@@ -75,8 +80,8 @@ uint64_t Device::overhead_bytes() const {
 void Device::require(uint64_t bytes, std::string_view purpose) const {
   const uint64_t needed = rounded(bytes) + overhead_bytes();
   if (needed <= options_.limit_bytes) return;
-  fail(Fault::kResource, purpose, " needs ", needed / kMiB, " MiB of GPU memory, and the limit leaves ",
-       options_.limit_bytes / kMiB, " MiB for it");
+  fail(Fault::kResource, purpose, " needs ", needed / kMiB,
+       " MiB of GPU memory, and the limit leaves ", options_.limit_bytes / kMiB, " MiB for it");
 }
 
 uint64_t Device::ask_free_bytes() {

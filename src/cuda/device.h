@@ -46,7 +46,9 @@ class HostBuffer {
   }
 
   // Much quicker after the pages are written. If the system refuses, copies are only slower.
-  void pin(int ordinal) { if (pin_pages(pages_.data(), pages_.size())) pinned_on_ = ordinal; }
+  void pin(int ordinal) {
+    if (pin_pages(pages_.data(), pages_.size())) pinned_on_ = ordinal;
+  }
   [[nodiscard]] std::span<uint8_t> bytes() { return pages_; }
 
  private:
@@ -95,7 +97,8 @@ class Device {
   // Takes memory from tenants, the longest unused first. Throws kResource if that is not enough.
   DeviceBuffer allocate(uint64_t bytes);
 
-  // The area that all keys' steps share: at least `least` bytes, and `ideal` if tenants can make room.
+  // The area that all keys' steps share: at least `least` bytes, and `ideal` if tenants can make
+  // room.
   Arena scratch(uint64_t least, uint64_t ideal);
   void release_scratch();
 

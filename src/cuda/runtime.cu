@@ -70,12 +70,11 @@ Survey survey() {
   found.driver = version_text(driver);
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); !granted(status)) {
-    found.problem =
-        status == cudaErrorInsufficientDriver
-            ? concat("the NVIDIA driver is too old: it supports CUDA ", found.driver,
-                     ", and this build needs ", CUDART_VERSION / 1000, ".0 (driver ",
-                     CUDART_VERSION >= 13000 ? 580 : 525, " or later)")
-            : concat("the NVIDIA driver offers no GPU: ", cudaGetErrorString(status));
+    found.problem = status == cudaErrorInsufficientDriver
+                        ? concat("the NVIDIA driver is too old: it supports CUDA ", found.driver,
+                                 ", and this build needs ", CUDART_VERSION / 1000, ".0 (driver ",
+                                 CUDART_VERSION >= 13000 ? 580 : 525, " or later)")
+                        : concat("the NVIDIA driver offers no GPU: ", cudaGetErrorString(status));
     return found;
   }
   for (int ordinal = 0; ordinal < count; ++ordinal) {
@@ -113,13 +112,17 @@ void* device_allocate(size_t bytes) {
   return pointer;
 }
 
-void device_free(int ordinal, void* pointer) noexcept { if (granted(cudaSetDevice(ordinal))) granted(cudaFree(pointer)); }
+void device_free(int ordinal, void* pointer) noexcept {
+  if (granted(cudaSetDevice(ordinal))) granted(cudaFree(pointer));
+}
 
 bool pin_pages(void* pages, size_t bytes) {
   return granted(cudaHostRegister(pages, bytes, cudaHostRegisterPortable));
 }
 
-void unpin_pages(int ordinal, void* pages) noexcept { if (granted(cudaSetDevice(ordinal))) granted(cudaHostUnregister(pages)); }
+void unpin_pages(int ordinal, void* pages) noexcept {
+  if (granted(cudaSetDevice(ordinal))) granted(cudaHostUnregister(pages));
+}
 
 bool Event::happened() const {
   const cudaError_t status = cudaEventQuery(event_of(handle_));

@@ -72,7 +72,8 @@ class Stream {
   void copy(void* to, const void* from, size_t bytes);
   void clear(void* to, size_t bytes);
   // Stable, by the low `key_bits` of the keys.
-  void sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits, void* scratch);
+  void sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits,
+                  void* scratch);
   void exclusive_sum(uint32_t* values, uint32_t count, void* scratch);
 
   // Enough for a sort or a sum of `count` items.

@@ -39,7 +39,8 @@ class FixedBase {
     Point<Group> minus;
     for (uint32_t window = 0; window < windows_.count; ++window) {
       const int32_t digit = windows_.digit(window, limbs);
-      if (digit != 0) (digit > 0 ? plus : minus) += table_[(window * stride()) + std::abs(digit) - 1];
+      if (digit != 0)
+        (digit > 0 ? plus : minus) += table_[(window * stride()) + std::abs(digit) - 1];
     }
     return plus - minus;
   }

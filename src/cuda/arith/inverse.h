@@ -101,8 +101,8 @@ template <class Modulus, int N = Modulus::kLimbs>
 FILPROVE_SHARED_CALL Limbs<N> montgomery_inverse(Limbs<N> x) {
   using Digits = divsteps::Digits<(N * 32 / divsteps::kBits) + 1>;
   const Digits p = Digits::of(Modulus::modulus());
-  // Throughout, f = d x / radix^2 and g = e x / radix^2 modulo p. Each round lets d and e grow by at
-  // most p / 2, and there are at most 30 rounds, so they fit.
+  // Throughout, f = d x / radix^2 and g = e x / radix^2 modulo p. Each round lets d and e grow by
+  // at most p / 2, and there are at most 30 rounds, so they fit.
   Digits f = p;
   Digits g = Digits::of(x);
   Digits d{};

@@ -22,10 +22,10 @@ ScratchSizes scratch_sizes(const CircuitSize& size) {
   const uint64_t quotient =
       (sizeof(Fr) * ((2 * size.domain) + size.inputs)) + bits + std::max(slab, smallest_sum);
   // The witnesses and their scalars; for bits, also the points of the field variables.
-  const uint64_t sums =
-      size.is_mostly_bits()
-          ? (groth16::LoadedKey::kMostPerPass * (bits + (2 * fields))) + (sizeof(G2Affine) * size.fields)
-          : bits + fields + (sizeof(Fr) * size.aux);
+  const uint64_t sums = size.is_mostly_bits()
+                            ? (groth16::LoadedKey::kMostPerPass * (bits + (2 * fields))) +
+                                  (sizeof(G2Affine) * size.fields)
+                            : bits + fields + (sizeof(Fr) * size.aux);
 
   const uint64_t least = std::max(quotient, sums + smallest_sum) + kMiB;
   // The scalars (32 bytes a point), a whole window in one pass (96), buckets and chunks (48).
