@@ -20,7 +20,7 @@ from pathlib import Path
 ROOT = Path.cwd()
 TARGET = "x86_64-conda-linux-gnu"
 INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
-SETTINGS = (".clang-tidy", "environment.yml", "scripts/lint-environment.yml")
+SETTINGS = (".clang-tidy", "scripts/lint-environment.yml")
 
 
 @dataclass(frozen=True)
