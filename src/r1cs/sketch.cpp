@@ -29,7 +29,7 @@ void Combination::normalize() {
   size_t kept = 0;
   for (size_t i = 0; i < terms.size();) {
     auto sum = terms[i];
-    while (++i < terms.size() && terms[i].first == sum.first) sum.second += terms[i].second;
+    for (++i; i < terms.size() && terms[i].first == sum.first; ++i) sum.second += terms[i].second;
     if (!sum.second.is_zero()) terms[kept++] = sum;
   }
   terms.resize(kept);
