@@ -2,7 +2,8 @@
 """Sends a daemon thousands of jobs, with cancels, disconnects and bad inputs among them.
 
 Checks that no job is lost, that every proof verifies in another process, and that resident memory
-ends within 5% of its level after warm-up. Needs the four 2 KiB keys. Prints one JSON object.
+ends within 5% of its level after warm-up. Prints one JSON object. Needs the four 2 KiB keys, in a
+folder that does not change meanwhile: a daemon loads a WinningPoSt key as soon as it arrives.
 """
 
 import base64
