@@ -18,7 +18,7 @@ POST_2K = [
         for options in ("", "--sectors 1", "--partition-index 1")
     ),
 ]
-POREP_8M = [Sealed("porep", proof_type) for proof_type in (1, 6, 11)]
+POREP_8M = [Sealed("porep", 1), Sealed("porep", 6), Sealed("porep", 11, "--only-challenged")]
 POST_8M = [Sealed("winning", 1), Sealed("wpost", 6), Sealed("wpost", 11)]
 
 

@@ -1,5 +1,7 @@
 """Proofs and keys pass between filprove and the reference in both directions."""
 
+from dataclasses import replace
+
 import cases
 import pytest
 from cases import full
@@ -21,6 +23,11 @@ def prove(request, params, tmp_path, *options):
 def test_the_reference_accepts_our_proof(sealed, tmp_path):
     params = our_keys(sealed.circuit)
     assert reference_accepts(sealed.file(), prove(sealed.file(), params, tmp_path), params)
+
+
+def test_opening_only_the_challenged_nodes_gives_the_same_synthetic_c1():
+    short = replace(cases.POREP_SYNTHETIC, options="--only-challenged")
+    assert short.file().read_bytes() == cases.POREP_SYNTHETIC.file().read_bytes()
 
 
 @pytest.mark.parametrize("sealed", [cases.WPOST, *full(cases.POREP_SYNTHETIC)])

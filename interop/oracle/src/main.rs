@@ -8,6 +8,7 @@ mod request;
 mod scheme;
 mod snap;
 mod stream;
+mod synthetic;
 
 use std::{
     env, fs,

@@ -9,8 +9,8 @@ use std::{
 use anyhow::{ensure, Result};
 use clap::Args;
 use filecoin_proofs::{
-    self as proofs, PaddedBytesAmount, PieceInfo, PrivateReplicaInfo, SealPreCommitOutput,
-    SectorShapeBase as Shape, SectorUpdateConfig, UnpaddedBytesAmount,
+    self as proofs, PaddedBytesAmount, PieceInfo, PoRepConfig, PrivateReplicaInfo,
+    SealPreCommitOutput, SectorShapeBase as Shape, SectorUpdateConfig, UnpaddedBytesAmount,
 };
 use filecoin_proofs_api::{seal::VanillaSealProof, ApiFeature, SectorId};
 use rand::{RngCore, SeedableRng};
@@ -20,6 +20,7 @@ use crate::{
     porep,
     registry::{Kind, ProofType},
     request::{prover_id, Request},
+    synthetic,
 };
 
 #[derive(Args)]
@@ -44,6 +45,9 @@ pub struct Options {
     /// Which WindowPoSt partition this is
     #[arg(long, default_value_t = 0)]
     partition_index: usize,
+    /// For synthetic PoRep: open only the challenged nodes, which gives the same C1 much sooner
+    #[arg(long)]
+    only_challenged: bool,
 }
 
 /// 32 random bytes that are a field element.
@@ -141,29 +145,37 @@ impl Maker<'_> {
             ticket,
             commitments,
         } = self.seal(sector)?;
-        if config.feature_enabled(ApiFeature::SyntheticPoRep) {
-            proofs::generate_synth_proofs::<_, Shape>(
-                &config,
+        let commit = |config: &PoRepConfig, seed| {
+            proofs::seal_commit_phase1::<_, Shape>(
+                config,
                 &files.cache,
                 &files.replica,
                 prover,
                 sector.into(),
                 ticket,
+                seed,
                 commitments.clone(),
                 &files.pieces,
-            )?;
-        }
-        let c1 = proofs::seal_commit_phase1::<_, Shape>(
-            &config,
-            &files.cache,
-            &files.replica,
-            prover,
-            sector.into(),
-            ticket,
-            random_element(&mut self.rng),
-            commitments,
-            &files.pieces,
-        )?;
+            )
+        };
+        let seed = random_element(&mut self.rng);
+        let c1 = if self.options.only_challenged {
+            synthetic::from_challenged_nodes(&config, seed, commit)?
+        } else {
+            if config.feature_enabled(ApiFeature::SyntheticPoRep) {
+                proofs::generate_synth_proofs::<_, Shape>(
+                    &config,
+                    &files.cache,
+                    &files.replica,
+                    prover,
+                    sector.into(),
+                    ticket,
+                    commitments.clone(),
+                    &files.pieces,
+                )?;
+            }
+            commit(&config, seed)?
+        };
         let tag = match self.request.proof_type.number % 5 {
             0 => VanillaSealProof::StackedDrg2KiBV1,
             1 => VanillaSealProof::StackedDrg8MiBV1,
