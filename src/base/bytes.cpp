@@ -35,7 +35,8 @@ constexpr auto kTimeUnits = std::to_array<Unit>({{"", kSecond},
                                                  {"s", kSecond},
                                                  {"m", 60 * kSecond},
                                                  {"min", 60 * kSecond},
-                                                 {"h", kHour}});
+                                                 {"h", kHour},
+                                                 {"d", 24 * kHour}});
 
 // Reads terms, each a decimal number and a unit, from left to right.
 class TermReader {

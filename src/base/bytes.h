@@ -21,7 +21,7 @@ uint64_t parse_size(std::string_view text);
 // "512 B", "32 GiB", "44.1 GiB". Rounded, so for people only.
 std::string format_size(uint64_t bytes);
 
-// Numbers with the units ms, s, m (or min) and h: "5m", "1.5 s", "1h30m". A bare number is
+// Numbers with the units ms, s, m (or min), h and d: "5m", "1.5 s", "1h30m". A bare number is
 // seconds. Throws kUsage, also above 100 years, so adding the result to a clock never overflows.
 std::chrono::milliseconds parse_duration(std::string_view text);
 

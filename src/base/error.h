@@ -28,7 +28,7 @@ class Error : public std::runtime_error {
   Fault fault_;
 };
 
-// The arguments, written one after another as a stream would.
+// Concatenates the arguments, each formatted by operator<<.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::ostringstream text;

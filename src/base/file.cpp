@@ -13,6 +13,9 @@
 #include <fstream>
 #include <system_error>
 
+#include "base/file_lock.h"
+#include "base/slow_reads.h"
+
 namespace filprove {
 namespace {
 
@@ -54,6 +57,7 @@ InputFile::InputFile(std::filesystem::path path, Fault fault)
 InputFile::~InputFile() { close(descriptor_); }
 
 void InputFile::read(uint64_t offset, std::span<uint8_t> out) const {
+  const ReadInProgress mark(path_);
   while (!out.empty()) {
     const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
@@ -73,6 +77,8 @@ OutputFile::OutputFile(std::filesystem::path path, IfExists if_exists)
   temporary_ = concat(path_.string(), ".", getpid(), "-", serial++, ".partial");
   descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_on(Fault::kMachine, "create", path_);
+  // It only keeps the file from being taken for one that a killed process left.
+  try_lock_file(descriptor_);
 }
 
 OutputFile::~OutputFile() {
@@ -115,7 +121,7 @@ std::string read_file(const std::filesystem::path& path) {
   std::ifstream stream(path, std::ios::binary);
   if (!stream) fail_on(Fault::kInput, "open", path);
   const auto admit = [&](uint64_t bytes) {
-    // The largest honest file is a C1 indented by four, at about 700 MB.
+    // The largest valid input is a C1 indented by four spaces, at about 700 MB.
     constexpr uint64_t kMostBytes = uint64_t{768} << 20;
     if (bytes > kMostBytes) {
       fail(Fault::kInput, path.string(), " is past the limit of ", kMostBytes, " bytes for a file");
@@ -126,7 +132,7 @@ std::string read_file(const std::filesystem::path& path) {
   std::array<char, 1 << 16> buffer{};
   std::error_code not_regular;
   const uint64_t size = std::filesystem::file_size(path, not_regular);
-  // From three buffers, a pipe's string doubles to exactly the limit.
+  // A pipe's size is unknown. Doubling from three buffers lands exactly on the limit.
   contents.reserve(not_regular ? 3 * buffer.size() : admit(size));
   while (stream.read(buffer.data(), buffer.size()) || stream.gcount() > 0) {
     admit(contents.size() + stream.gcount());

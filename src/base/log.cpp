@@ -84,7 +84,7 @@ bool write_above_status(const Log& log, const std::string& line) {
                                                    : concat(kEraseLine, line, log.status_line));
 }
 
-// False if there are still dropped records that the reader has not heard of.
+// False if the notice about dropped records could not be written either.
 bool tell_of_dropped(Log& log) {
   const uint64_t dropped = log.dropped;
   if (dropped == log.dropped_and_told) return true;
@@ -149,6 +149,11 @@ LogField::LogField(std::string_view field, double number)
     : name(field), value(std::isfinite(number) ? std::format("{:.3f}", number) : "null") {}
 
 void log_record(LogLevel level, std::string_view message, LogFields fields) noexcept {
+  log_record(level, message, std::span(fields));
+}
+
+void log_record(LogLevel level, std::string_view message,
+                std::span<const LogField> fields) noexcept {
   if (level < the_log().level) return;
   try {
     emit(level, message, fields);

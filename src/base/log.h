@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -50,6 +51,8 @@ using LogFields = std::initializer_list<LogField>;
 
 // As in log_info("job done", {{"job", id}, {"total_ms", 7012.5}}).
 void log_record(LogLevel level, std::string_view message, LogFields fields = {}) noexcept;
+void log_record(LogLevel level, std::string_view message,
+                std::span<const LogField> fields) noexcept;
 inline void log_debug(std::string_view message, LogFields fields = {}) {
   log_record(LogLevel::kDebug, message, fields);
 }

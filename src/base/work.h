@@ -45,7 +45,7 @@ struct Span {
   uint64_t bytes = 0;  // read from a request or a key, or copied to a device
 };
 
-// The caller's side of a computation. Every method may be called from several threads at once.
+// The context of a long computation. Every method may be called from several threads at once.
 // The base class ignores reports and never stops the work.
 class Work {
  public:
@@ -62,7 +62,7 @@ class Work {
   virtual void progress(std::string_view /*task*/, uint64_t /*done*/, uint64_t /*total*/) {}
 };
 
-// Shows its own lifetime to NVIDIA's profilers under the phase's name.
+// An NVTX range, named after the phase, for NVIDIA's profilers.
 class ProfilerRange {
  public:
   explicit ProfilerRange(Phase phase);

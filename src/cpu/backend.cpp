@@ -16,8 +16,11 @@ class CpuBackend : public groth16::Backend {
 
   [[nodiscard]] groth16::Needs needs(const r1cs::Circuit& circuit) const override {
     const uint64_t working = working_bytes(circuit, tuning_);
-    return {.least = {.host_bytes = working},
-            .ideal = {.host_bytes = working + groth16::key_file_bytes(circuit)}};
+    uint64_t points = 0;
+    for (const groth16::Query query : groth16::kProvingQueries) {
+      points += groth16::point_bytes(query) * groth16::query_size(circuit, query);
+    }
+    return {.least = {.host_bytes = working}, .ideal = {.host_bytes = working + points}};
   }
 
   void tune(const groth16::Tuning& tuning) override { tuning_ = tuning; }
@@ -27,8 +30,8 @@ class CpuBackend : public groth16::Backend {
     return load_key(std::move(key), tuning_);
   }
 
-  // Steps take their memory as they go and keep none.
-  void release_scratch() override {}
+  // There is no scratch area: each step allocates and frees its own memory.
+  void release_scratch(uint64_t /*keep_bytes*/) override {}
 
   std::unique_ptr<groth16::Multiplier> multiplier(const G1& base) override {
     return make_multiplier(base);
@@ -37,8 +40,9 @@ class CpuBackend : public groth16::Backend {
     return make_multiplier(base);
   }
 
-  void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) override {
-    cpu::derive(plain, sink, work);
+  void run(const groth16::PointProgram& program, std::span<const uint8_t> inputs,
+           std::span<uint8_t> outputs, Work& work) override {
+    run_program(program, inputs, outputs, work);
   }
 
  private:

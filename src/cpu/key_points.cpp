@@ -1,8 +1,9 @@
 #include "cpu/key_points.h"
 
-#include "groth16/bit_checks.h"
-#include "math/digits.h"
+#include "base/pages.h"
+#include "groth16/point_program.h"
 #include "math/fixed_base.h"
+#include "math/parallel.h"
 
 namespace filprove::cpu {
 namespace {
@@ -11,17 +12,16 @@ constexpr size_t kPiece = 1024;
 
 // Writes point(i) for each i below `count`, as key files hold them.
 template <class Group, class Source>
-std::span<const uint8_t> encode_points(size_t count, std::vector<uint8_t>& bytes,
+std::span<const uint8_t> encode_points(size_t count, std::span<uint8_t> bytes,
                                        const Source& point) {
   constexpr size_t kBytes = Affine<Group>::kBytes;
-  bytes.resize(count * kBytes);
   for_pieces(count, kPiece, [&](size_t begin, size_t end) {
     std::vector<Point<Group>> points(end - begin);
     std::vector<Affine<Group>> affine(points.size());
     for (size_t i = begin; i < end; ++i) points[i - begin] = point(i);
     to_affine<Group>(points, affine);
     for (size_t i = begin; i < end; ++i) {
-      affine[i - begin].encode(std::span(bytes).subspan(i * kBytes).template first<kBytes>());
+      affine[i - begin].encode(bytes.subspan(i * kBytes).template first<kBytes>());
     }
   });
   return bytes;
@@ -35,6 +35,7 @@ class TableMultiplier : public groth16::Multiplier {
   std::span<const uint8_t> multiply(std::span<const Fr> scalars) override {
     table_.fit(scalars.size());
     turn_ = 1 - turn_;
+    results_[turn_].resize(scalars.size() * Affine<Group>::kBytes);
     return encode_points<Group>(scalars.size(), results_[turn_],
                                 [&](size_t i) { return table_.times(scalars[i]); });
   }
@@ -45,17 +46,74 @@ class TableMultiplier : public groth16::Multiplier {
   int turn_ = 0;
 };
 
-void write(groth16::PointSink& sink, uint64_t first, std::span<const G1> points) {
-  std::vector<uint8_t> bytes;
-  sink.write(first,
-             encode_points<Group1>(points.size(), bytes, [&](size_t i) { return points[i]; }));
-}
+class Interpreter {
+ public:
+  Interpreter(std::span<G1> points, Work& work) : points_(points), work_(work) {}
 
-std::vector<G1Affine> read_all(const groth16::PointArray& array) {
-  std::vector<G1Affine> points(array.count);
-  array.read<Group1>(0, points);
-  return points;
-}
+  void load(std::span<const uint8_t> encoded) const {
+    for_tasks(encoded.size() / G1Affine::kBytes, [&](size_t i) {
+      const auto point =
+          G1Affine::decode(encoded.subspan(i * G1Affine::kBytes).first<G1Affine::kBytes>());
+      if (!point) fail(Fault::kKey, "a point is not on the curve");
+      points_[i] = G1(*point);
+    });
+  }
+
+  void operator()(const groth16::Butterflies& step) const {
+    for_tasks(step.count / 2, [&](size_t i) {
+      const size_t low = step.first + i + (i / step.half * step.half);
+      const G1 difference = points_[low] - points_[low + step.half];
+      points_[low] += std::exchange(points_[low + step.half], difference);
+    });
+  }
+
+  void operator()(const groth16::QuarterTurns& step) const {
+    for_tasks(step.firsts.size() * step.width, [&](size_t i) {
+      G1& point = points_[step.firsts[i / step.width] + (i % step.width)];
+      point = point * step.root;
+    });
+  }
+
+  void operator()(const groth16::Products& step) const {
+    for_tasks(step.tasks.size() * step.width, [&](size_t i) {
+      const groth16::Products::Task& task = step.tasks[i / step.width];
+      points_[task.to + (i % step.width)] = points_[task.from + (i % step.width)] * task.scalar;
+    });
+  }
+
+  void operator()(const groth16::Doublings& step) const {
+    for_tasks(step.tasks.size(), [&](size_t i) {
+      const groth16::Doublings::Task& task = step.tasks[i];
+      G1 point = points_[task.from];
+      for (G1& twice : points_.subspan(task.to, task.count)) twice = point = point.doubled();
+    });
+  }
+
+  void operator()(const groth16::Additions& step) const {
+    for_tasks(step.tasks.size(), [&](size_t i) {
+      const groth16::Additions::Task& task = step.tasks[i];
+      G1 sum;
+      for (const uint32_t term : std::span(step.terms).subspan(task.first, task.count)) {
+        const G1& point = points_[term & ~groth16::Additions::kMinus];
+        sum += (term & groth16::Additions::kMinus) != 0 ? -point : point;
+      }
+      points_[task.to] = sum;
+    });
+  }
+
+ private:
+  // No task takes much over 0.1 ms, so the work can stop within a few hundredths of a second.
+  template <class Body>
+  void for_tasks(size_t count, const Body& body) const {
+    for_pieces(count, 128, [&](size_t begin, size_t end) {
+      work_.checkpoint();
+      for (size_t i = begin; i < end; ++i) body(i);
+    });
+  }
+
+  std::span<G1> points_;
+  Work& work_;
+};
 
 }  // namespace
 
@@ -66,36 +124,14 @@ std::unique_ptr<groth16::Multiplier> make_multiplier(const Point<Group>& base) {
 template std::unique_ptr<groth16::Multiplier> make_multiplier(const G1&);
 template std::unique_ptr<groth16::Multiplier> make_multiplier(const G2&);
 
-void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) {
-  constexpr std::string_view kTask = "deriving the key";
-  const r1cs::Circuit& circuit = *plain.circuit;
-  const unsigned log_n = circuit.log_domain();
-  const Ntt ntt(Fr::root_of_unity(log_n).inverse(), log_n);
-  const std::vector<G1Affine> h = read_all(plain.queries[groth16::kH]);
-  const Fr scale = Fr(circuit.domain()).square().inverse();
-  const auto transformed = [&](const auto& weight) {
-    work.checkpoint();
-    std::vector<G1> points(circuit.domain());
-    for_indices(h.size(), 16,
-                [&](size_t j) { points[reverse_bits(j, log_n)] = G1(h[j]) * (weight(j) * scale); });
-    ntt.from_reversed<G1>(points);
-    return points;
-  };
-
-  std::vector<G1> l;
-  for (const G1Affine& point : read_all(plain.queries[groth16::kL])) l.emplace_back(point);
-  l.resize(circuit.aux + circuit.inputs);
-
-  work.progress(kTask, 0, 4);
-  std::vector<G1> by_row = transformed([](size_t) { return Fr::one(); });
-  write(sink, 0, by_row);
-  work.progress(kTask, 1, 4);
-  groth16::fold_bit_checks<G1>(circuit, by_row, l.data(), &l[circuit.aux]);
-  work.progress(kTask, 3, 4);
-  by_row = transformed([](size_t j) { return -Fr(j); });
-  groth16::add_transposed(circuit, r1cs::kC, by_row.data(), l.data(), &l[circuit.aux]);
-  write(sink, circuit.domain(), l);
-  work.progress(kTask, 4, 4);
+void run_program(const groth16::PointProgram& program, std::span<const uint8_t> inputs,
+                 std::span<uint8_t> outputs, Work& work) {
+  Pages<G1> array(program.size);
+  const Interpreter interpreter(array, work);
+  interpreter.load(inputs);
+  for (const groth16::PointProgram::Step& step : program.steps) std::visit(interpreter, step);
+  encode_points<Group1>(program.outputs, outputs,
+                        [&](size_t i) { return array[program.first_output + i]; });
 }
 
 }  // namespace filprove::cpu

@@ -10,8 +10,8 @@ namespace filprove::cpu {
 template <class Group>
 std::unique_ptr<groth16::Multiplier> make_multiplier(const Point<Group>& base);
 
-// As Backend::derive. It takes n log n scalar multiplications, so hours for all but PoSt's small
-// circuits.
-void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work);
+// As Backend::run.
+void run_program(const groth16::PointProgram& program, std::span<const uint8_t> inputs,
+                 std::span<uint8_t> outputs, Work& work);
 
 }  // namespace filprove::cpu

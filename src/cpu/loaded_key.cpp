@@ -13,6 +13,7 @@ namespace {
 
 using groth16::Query;
 using groth16::Tuning;
+using groth16::WitnessSums;
 
 uint32_t chunk_points(const Tuning& tuning) {
   return tuning.chunk_points == Tuning::kAuto ? 1 << 20 : tuning.chunk_points;
@@ -44,14 +45,18 @@ class Bases {
 
   [[nodiscard]] uint64_t bytes() const { return filled_ * sizeof(Affine<Group>); }
 
-  // Calls visit(first, points) for consecutive runs that make up the query.
+  [[nodiscard]] uint32_t size() const { return source_.count; }
+
+  // Calls visit(first, points) for consecutive runs that make up the points from `begin` to `end`.
   template <class Visit>
-  void for_chunks(uint32_t chunk, int partition, Work& work, const Visit& visit) const {
-    if (filled_ > 0) visit(0, std::span<const Affine<Group>>(points_.data(), filled_));
-    Pages<Affine<Group>> buffer(std::min<size_t>(chunk, source_.count - filled_));
-    for (uint32_t first = filled_; first < source_.count; first += chunk) {
+  void for_chunks(uint32_t begin, uint32_t end, uint32_t chunk, int partition, Work& work,
+                  const Visit& visit) const {
+    const uint32_t held = std::clamp(filled_.load(), begin, end);
+    if (held > begin) visit(begin, std::span<const Affine<Group>>(&points_[begin], held - begin));
+    Pages<Affine<Group>> buffer(std::min(chunk, end - held));
+    for (uint32_t first = held; first < end; first += chunk) {
       work.checkpoint();
-      const std::span points(buffer.data(), std::min(chunk, source_.count - first));
+      const std::span points(buffer.data(), std::min(chunk, end - first));
       {
         const ScopedSpan span(work, Phase::kUpload, partition, points.size_bytes());
         source_.read(first, points);
@@ -128,76 +133,90 @@ class CpuKey : public groth16::LoadedKey {
       : key_(std::move(key)), tuning_(tuning) {}
 
   [[nodiscard]] groth16::Footprint footprint() const override {
-    return {.host_bytes = h_.bytes() + l_.bytes() + a_.bytes() + b1_.bytes() + b2_.bytes()};
+    return {.host_bytes = h_.bytes() + l_.bytes() + a_.bytes() + b2_.bytes()};
   }
 
-  void warm(uint64_t host_bytes, Work& work) override {
+  void fill_device(Work& /*work*/) override {}
+  void cool() override {}
+
+  [[nodiscard]] uint64_t host_bytes_wanted() const override {
     const int64_t percent =
         tuning_.resident_percent == Tuning::kAuto ? 100 : tuning_.resident_percent;
-    const uint64_t total = std::min(host_bytes, key_->bytes() * percent / 100);
+    return key_->bytes() * percent / 100;
+  }
+
+  uint64_t fill_host(uint64_t bytes, Work& work) override {
+    const uint64_t total = std::min(bytes, host_bytes_wanted());
     uint64_t budget = total;
     const auto advanced = [&] {
       work.progress("loading the key", std::min(footprint().host_bytes, total), total);
       work.checkpoint();
     };
     with_thread_limit(tuning_, [&] {
-      for (Bases<Group1>* bases : {&h_, &l_, &a_, &b1_}) bases->keep(budget, advanced);
+      for (Bases<Group1>* bases : {&h_, &l_, &a_}) bases->keep(budget, advanced);
       b2_.keep(budget, advanced);
     });
+    return total - budget;
   }
 
-  void cool() override {}
-
-  std::vector<groth16::WitnessSums> witness_sums(std::span<const r1cs::Witness* const> witnesses,
-                                                 Work& work) override {
-    using Sums = groth16::WitnessSums;
-    std::vector<Sums> sums(witnesses.size());
+  groth16::Sums sums(const groth16::Order& order, Work& work) override {
+    if (order.await) order.await(key_->circuit->aux);
+    groth16::Sums sums{.witnesses = std::vector<WitnessSums>(order.witnesses.size())};
     with_thread_limit(tuning_, [&] {
-      add_query(l_, groth16::kL, witnesses, sums, &Sums::l, work);
-      add_query(a_, groth16::kA, witnesses, sums, &Sums::a, work);
-      add_query(b1_, groth16::kB1, witnesses, sums, &Sums::b1, work);
-      add_query(b2_, groth16::kB2, witnesses, sums, &Sums::b2, work);
+      if (!order.witnesses.empty()) {
+        add_query(l_, groth16::kL, order, sums.witnesses, &WitnessSums::l, work);
+        add_query(a_, groth16::kA, order, sums.witnesses, &WitnessSums::a, work);
+        add_query(b2_, groth16::kB2, order, sums.witnesses, &WitnessSums::b, work);
+      }
+      if (order.quotient != nullptr) {
+        sums.quotient = quotient_sum(*order.quotient, order.partition, work);
+      }
     });
     return sums;
   }
 
-  G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) override {
-    return with_thread_limit(tuning_, [&] {
-      const Pages<Fr::Limbs> scalars =
-          quotient_scalars(*key_->circuit, witness, key_->is_derived(), partition, work);
-      G1 sum;
-      h_.for_chunks(chunk_points(tuning_), partition, work, [&](uint32_t first, auto points) {
-        const ScopedSpan span(work, Phase::kMsmH, partition);
-        sum += msm<Group1>(points, {&scalars[first], points.size()},
-                           static_cast<int>(tuning_.window_h), work);
-      });
-      return sum;
-    });
+ private:
+  G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) const {
+    const Pages<Fr::Limbs> scalars =
+        quotient_scalars(*key_->circuit, witness, key_->is_derived(), partition, work);
+    G1 sum;
+    const auto add = [&](uint32_t first, std::span<const G1Affine> points) {
+      const ScopedSpan span(work, Phase::kMsmH, partition);
+      sum += msm<Group1>(points, {&scalars[first], points.size()},
+                         static_cast<int>(tuning_.window_h), work);
+    };
+    h_.for_chunks(0, h_.size(), chunk_points(tuning_), partition, work, add);
+    return sum;
   }
 
- private:
   template <class Group>
-  void add_query(const Bases<Group>& bases, Query query,
-                 std::span<const r1cs::Witness* const> witnesses,
-                 std::span<groth16::WitnessSums> sums, Point<Group> groth16::WitnessSums::* member,
+  void add_query(const Bases<Group>& bases, Query query, const groth16::Order& order,
+                 std::span<WitnessSums> sums, Point<Group> WitnessSums::* member,
                  Work& work) const {
     const r1cs::Circuit& circuit = *key_->circuit;
+    const r1cs::Bitmap* members = groth16::query_members(circuit, query);
     const bool in_g2 = query == groth16::kB2;
     const auto window_bits = static_cast<int>(in_g2 ? tuning_.window_g2 : tuning_.window_g1);
     const uint32_t chunk = chunk_points(tuning_);
-    bases.for_chunks(chunk, kAllPartitions, work, [&](uint32_t first, auto points) {
-      const Run<Group> run{points, first, groth16::query_members(circuit, query)};
-      for (size_t i = 0; i < witnesses.size(); ++i) {
+    const auto add = [&](uint32_t first, std::span<const Affine<Group>> points) {
+      const Run<Group> run{points, first, members};
+      for (size_t i = 0; i < sums.size(); ++i) {
+        const r1cs::Witness& witness = *order.witnesses[i];
         work.checkpoint();
-        {
-          const ScopedSpan span(work, Phase::kMsmBits, static_cast<int>(i));
-          sums[i].*member += sum_bits(run, *witnesses[i]);
+        if (order.bits || !groth16::is_mostly_bits(circuit)) {
+          const ScopedSpan span(work, Phase::kMsmBits, order.partition);
+          sums[i].*member += sum_bits(run, witness);
         }
+        if (order.bits) continue;
         const ScopedSpan span(work, in_g2 ? Phase::kMsmG2 : Phase::kMsmG1, static_cast<int>(i));
-        sums[i].*member +=
-            sum_fields(run, circuit.is_field, *witnesses[i], chunk, window_bits, work);
+        sums[i].*member += sum_fields(run, circuit.is_field, witness, chunk, window_bits, work);
       }
-    });
+    };
+    const auto [begin, end] = order.bits.value_or(groth16::Order::Variables{0, circuit.aux});
+    const auto point = [&](uint32_t variable) {
+      return members != nullptr ? members->rank(variable) : variable;
+    };
+    bases.for_chunks(point(begin), point(end), chunk, order.partition, work, add);
   }
 
   std::shared_ptr<const groth16::ProvingKey> key_;
@@ -205,7 +224,6 @@ class CpuKey : public groth16::LoadedKey {
   Bases<Group1> h_{key_->queries[groth16::kH]};
   Bases<Group1> l_{key_->queries[groth16::kL]};
   Bases<Group1> a_{key_->queries[groth16::kA]};
-  Bases<Group1> b1_{key_->queries[groth16::kB1]};
   Bases<Group2> b2_{key_->queries[groth16::kB2]};
 };
 

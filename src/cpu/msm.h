@@ -1,4 +1,4 @@
-// Multi-scalar multiplication on all threads.
+// Multi-scalar multiplication (MSM) by Pippenger's method, on all threads.
 #pragma once
 
 #include <span>

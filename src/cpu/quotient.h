@@ -1,4 +1,4 @@
-// The scalars of the H sum.
+// The scalars of the MSM over H.
 #pragma once
 
 #include "base/pages.h"

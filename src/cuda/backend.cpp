@@ -26,7 +26,9 @@ class CudaBackend : public groth16::Backend {
     return load_key(device_, std::move(key));
   }
 
-  void release_scratch() override { device_.release_scratch(); }
+  void release_scratch(uint64_t keep_bytes) override {
+    device_.resize_scratch(keep_bytes - std::min(keep_bytes, device_.overhead_bytes()));
+  }
 
   std::unique_ptr<groth16::Multiplier> multiplier(const G1& base) override {
     return make_multiplier(device_, base);
@@ -35,8 +37,9 @@ class CudaBackend : public groth16::Backend {
     return make_multiplier(device_, base);
   }
 
-  void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) override {
-    cuda::derive(device_, plain, sink, work);
+  void run(const groth16::PointProgram& program, std::span<const uint8_t> inputs,
+           std::span<uint8_t> outputs, Work& work) override {
+    run_program(device_, program, inputs, outputs, work);
   }
 
  private:

@@ -50,6 +50,26 @@ Device::Device(const Options& options)
       copies_(options.urgent),
       total_bytes_(device_memory().total_bytes) {
   ask_free_bytes();
+  if (!options.urgent) measure_link();
+}
+
+void Device::measure_link() {
+  const DeviceBuffer to = try_allocate(8 * kMiB);
+  if (to.size() == 0) return;
+  HostBuffer from(to.size());
+  std::ranges::fill(from.bytes(), 0);
+  from.pin(options_.ordinal);
+  // An idle link runs at a low rate and takes a moment to wake, so the best of several counts.
+  constexpr int kCopies = 6;
+  std::chrono::duration<double> best = std::chrono::seconds(1);
+  for (int i = 0; i < kCopies; ++i) {
+    const Event start = copies_.mark();
+    copies_.copy(to.data(), from.bytes().data(), to.size());
+    const Event end = copies_.mark();
+    end.wait();
+    best = std::min<std::chrono::duration<double>>(best, end.since(start));
+  }
+  link_rate_ = static_cast<double>(to.size()) / std::max(best.count(), 1e-6);
 }
 
 groth16::DeviceInfo Device::info() const {
@@ -109,42 +129,57 @@ DeviceBuffer Device::try_allocate(uint64_t bytes) {
   return buffer;
 }
 
-void Device::make_room(uint64_t bytes) {
-  for (Tenant* tenant : tenants_) {
-    while (room() < bytes && tenant->shed(tenant != tenants_.back())) {
-    }
-  }
+void Device::fail_for_room(uint64_t bytes) const {
+  fail(Fault::kResource, "GPU ", options_.ordinal, " has no room for ", rounded(bytes) / kMiB,
+       " MiB: ", free_bytes_ / kMiB, " MiB are free on the card, and we hold ",
+       info().used_bytes / kMiB, " MiB of our limit of ", options_.limit_bytes / kMiB, " MiB");
 }
 
 DeviceBuffer Device::allocate(uint64_t bytes) {
-  make_room(bytes);
-  if (room() < bytes) release_scratch();
+  if (room() < bytes) resize_scratch(0);
   DeviceBuffer buffer = try_allocate(bytes);
-  if (buffer.size() != bytes) {
-    fail(Fault::kResource, "GPU ", options_.ordinal, " has no room for ", rounded(bytes) / kMiB,
-         " MiB: ", free_bytes_ / kMiB, " MiB are free on the card, and we hold ",
-         info().used_bytes / kMiB, " MiB of our limit of ", options_.limit_bytes / kMiB, " MiB");
-  }
+  if (buffer.size() != bytes) fail_for_room(bytes);
   return buffer;
 }
 
 Arena Device::scratch(uint64_t least, uint64_t ideal) {
-  if (scratch_.size() < ideal) {
-    make_room(ideal - scratch_.size());
+  const uint64_t held = scratch_.size();
+  if (held < std::max(least, ideal)) {
+    const uint64_t possible = rounded(held) + room();
+    if (possible < least) fail_for_room(least);
     // A small gain is not worth a new allocation.
-    if (scratch_.size() < least || room() > scratch_.size() / 8) {
-      release_scratch();
-      scratch_ = allocate(std::clamp(room(), least, ideal));
+    if (held < least || std::min(possible, ideal) > held + (held / 16)) {
+      resize_scratch(std::max(least, ideal));
+      // The driver may refuse a large piece although it reports that much as free.
+      if (scratch_.size() < least) resize_scratch(least);
+      if (scratch_.size() < least) fail_for_room(least);
     }
   }
+  ++scratch_turn_;
   return scratch_.arena();
 }
 
-void Device::release_scratch() { scratch_ = {}; }
+void Device::resize_scratch(uint64_t bytes) {
+  if (bytes == scratch_.size()) return;
+  ++scratch_turn_;
+  scratch_ = {};
+  if (bytes > 0) scratch_ = try_allocate(std::min(bytes, room()));
+}
 
-void Device::touch(Tenant& tenant) {
-  leave(tenant);
-  tenants_.push_back(&tenant);
+void Device::claim_scratch(const void* key, uint64_t bytes) {
+  if (bytes == 0) {
+    scratch_claims_.erase(key);
+  } else {
+    scratch_claims_[key] = bytes;
+  }
+}
+
+uint64_t Device::scratch_claimed_by_others(const void* key) const {
+  uint64_t most = 0;
+  for (const auto& [other, bytes] : scratch_claims_) {
+    if (other != key) most = std::max(most, bytes);
+  }
+  return std::min(most, scratch_.size());
 }
 
 Device::Slot& Device::next_slot() {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -50,23 +50,11 @@ class HostBuffer {
     if (pin_pages(pages_.data(), pages_.size())) pinned_on_ = ordinal;
   }
   [[nodiscard]] std::span<uint8_t> bytes() { return pages_; }
+  [[nodiscard]] std::span<const uint8_t> bytes() const { return pages_; }
 
  private:
   Pages<uint8_t> pages_;
   std::optional<int> pinned_on_;
-};
-
-// Holds device memory that it can do without.
-class Tenant {
- public:
-  Tenant() = default;
-  Tenant(const Tenant&) = delete;
-  Tenant& operator=(const Tenant&) = delete;
-  virtual ~Tenant() = default;
-
-  // Gives back one piece. Without `all`, it keeps what a step cannot run without. Returns false
-  // when there is nothing more to give.
-  virtual bool shed(bool all) = 0;
 };
 
 class Device {
@@ -79,6 +67,8 @@ class Device {
   void select() const { select_device(options_.ordinal); }
   [[nodiscard]] groth16::DeviceInfo info() const;
   [[nodiscard]] const Traits& traits() const { return traits_; }
+  // From pinned host memory, in bytes a second, as measured when the device was opened.
+  [[nodiscard]] double link_rate() const { return link_rate_; }
   [[nodiscard]] int ordinal() const { return options_.ordinal; }
   [[nodiscard]] bool is_urgent() const { return options_.urgent; }
   // Held by the card's urgent back end while it works.
@@ -94,17 +84,20 @@ class Device {
   uint64_t room();
   // Empty if there is no room.
   DeviceBuffer try_allocate(uint64_t bytes);
-  // Takes memory from tenants, the longest unused first. Throws kResource if that is not enough.
+  // Gives up the scratch area if it must. Throws kResource if that is not enough.
   DeviceBuffer allocate(uint64_t bytes);
 
-  // The area that all keys' steps share: at least `least` bytes, and `ideal` if tenants can make
-  // room.
+  // The area that all keys' steps share: at least `least` bytes, and `ideal` if there is room.
+  // Throws kResource, and keeps what it has, if there is none for `least`.
   Arena scratch(uint64_t least, uint64_t ideal);
-  void release_scratch();
-
-  // Adds the tenant if it is new, and makes it the one in use.
-  void touch(Tenant& tenant);
-  void leave(Tenant& tenant) { tenants_.remove(&tenant); }
+  // To this size, or as near as there is room.
+  void resize_scratch(uint64_t bytes);
+  [[nodiscard]] uint64_t scratch_bytes() const { return scratch_.size(); }
+  // Counts the times at which the area was handed out or replaced.
+  [[nodiscard]] uint64_t scratch_turn() const { return scratch_turn_; }
+  // A key says how much of the area it counts on, so that no other shrinks it below that.
+  void claim_scratch(const void* key, uint64_t bytes);
+  [[nodiscard]] uint64_t scratch_claimed_by_others(const void* key) const;
 
   // A pinned buffer whose last copy has ended. Set its event after starting the next.
   struct Slot {
@@ -123,7 +116,8 @@ class Device {
  private:
   friend class DeviceBuffer;
 
-  void make_room(uint64_t bytes);
+  [[noreturn]] void fail_for_room(uint64_t bytes) const;
+  void measure_link();
   uint64_t ask_free_bytes();
 
   Options options_;
@@ -137,7 +131,9 @@ class Device {
   std::atomic<uint64_t> peak_bytes_ = 0;
   std::atomic<uint64_t> used_bytes_ = 0;
   DeviceBuffer scratch_;
-  std::list<Tenant*> tenants_;  // the one in use is last
+  uint64_t scratch_turn_ = 0;
+  std::map<const void*, uint64_t> scratch_claims_;
+  double link_rate_ = 12e9;  // that of PCIe 3.0 x16, if it cannot be measured
   std::array<Slot, kStagingBytes / kSlotBytes> slots_;
   size_t slot_turn_ = 0;
 };

@@ -10,7 +10,8 @@ namespace filprove::cuda {
 template <class Group>
 std::unique_ptr<groth16::Multiplier> make_multiplier(Device& device, const Point<Group>& base);
 
-// As Backend::derive. The card must hold a point for each element of the domain.
-void derive(Device& device, const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work);
+// As Backend::run.
+void run_program(Device& device, const groth16::PointProgram& program,
+                 std::span<const uint8_t> inputs, std::span<uint8_t> outputs, Work& work);
 
 }  // namespace filprove::cuda

@@ -1,6 +1,8 @@
 #include "cuda/msm.h"
 
 #include "cuda/kernels/buckets.h"
+#include "cuda/kernels/repeats.h"
+#include "cuda/plan/occupancy.h"
 #include "math/parallel.h"
 
 namespace filprove::cuda {
@@ -59,99 +61,85 @@ Msm<Group>::Msm(Step& step, const MsmShape& shape, Arena arena)
     : step_(step),
       shape_(in_group(shape, Affine<Group>::kBytes)),
       plan_(plan_msm(shape_, arena.left(), step.device().traits(), step.device().tuning())),
-      buffers_(plan_, arena) {}
-
-template <class Group>
-std::vector<Point<Group>> Msm<Group>::compute(Step& step, Phase phase, const MsmShape& shape,
-                                              Arena arena, const std::function<void(Msm&)>& add) {
-  std::vector<Point<Group>> sums;
-  step.timed(phase, [&] {
-    Msm msm(step, shape, arena);
-    const uint64_t buckets = uint64_t{msm.plan_.groups} << msm.plan_.bucket_bits;
-    step.stream().clear(msm.buffers_.buckets, buckets * sizeof(Plane<Group>));
-    add(msm);
-    enqueue_fold<Group>(step.stream(), msm.plan_, msm.buffers_);
-    sums = msm.read_sums();
-  });
-  return sums;
+      buffers_(plan_, arena) {
+  step.stream().clear(buffers_.buckets, plan_.bucket_bytes());
 }
 
 template <class Group>
-template <class Entries>
-void Msm<Group>::for_passes(const Run& run, const Entries& enqueue_entries) {
-  const uint32_t pieces = (run.count + plan_.pass_entries - 1) / plan_.pass_entries;
-  const uint32_t piece = (run.count + pieces - 1) / pieces;
-  const uint32_t most_groups = std::min(plan_.pass_groups, plan_.pass_entries / piece);
-  for (uint32_t done = 0; done < run.count; done += piece) {
-    const std::byte* points = run.points + (size_t{done} * plan_.point_bytes);
-    for (uint32_t group = 0; group < plan_.groups; group += most_groups) {
-      const PassRange range{run.first + done, std::min(piece, run.count - done), group,
-                            std::min(most_groups, plan_.groups - group)};
-      enqueue_entries(range, points);
-      enqueue_pass<Group>(step_.stream(), plan_, buffers_, points, range.points * range.groups,
-                          group, range.groups);
-      // While a chunk is worked on, the host must be free to bring the next.
-      if (!run.streamed) step_.pace();
-    }
+template <class Pass>
+void Msm<Group>::for_passes(const Run& run, const Pass& pass) {
+  if (run.count == 0) return;
+  const auto points =
+      static_cast<uint32_t>(divide_up(run.count, divide_up(run.count, plan_.pass_points)));
+  for (uint32_t done = 0; done < run.count; done += points) {
+    pass(Run{run.points + (size_t{done} * plan_.point_bytes), run.first + done,
+             std::min(points, run.count - done)});
+  }
+}
+
+template <class Group>
+void Msm<Group>::add_chains(const SortPlan& sort, uint64_t entries, const std::byte* points,
+                            std::byte* buckets, bool affine) {
+  const ChainWork work{plan_, buffers_, plan_.load(sort, entries), points, buckets, affine};
+  for (uint32_t part = 0; part < work.load.parts; ++part) {
+    (affine ? enqueue_affine_chains<Group> : enqueue_xyzz_chains<Group>)(step_.stream(), work,
+                                                                         part);
+    if (part + 1 == work.load.parts) enqueue_partial_sums<Group>(step_.stream(), work);
+    step_.pace();
   }
 }
 
 template <class Group>
 void Msm<Group>::add_scaled(const Run& run, const ScalarsView& scalars) {
-  for_passes(run, [&](const PassRange& range, const std::byte* /*points*/) {
-    enqueue_digit_entries(step_.stream(), plan_, buffers_, scalars, range);
+  Stream& stream = step_.stream();
+  for_passes(run, [&](const Run& pass) {
+    const PassScalars own{scalars, pass.first, pass.count};
+    if (plan_.merge) {
+      enqueue_find_repeats(stream, plan_, buffers_, own);
+      enqueue_key_sort(stream, *plan_.merge, buffers_, pass.count);
+      stream.clear(buffers_.merged_points, size_t{plan_.merge->layout.size()} * plan_.point_bytes);
+      add_chains(*plan_.merge, uint64_t{pass.count} * shape_.sets, pass.points,
+                 buffers_.merged_points, true);
+    }
+    enqueue_digit_sort(stream, plan_, buffers_, own);
+    // A merged point stands for at least two of the pass's own.
+    add_chains(plan_.sort, uint64_t{pass.count} * plan_.sort.layout.groups(), pass.points,
+               buffers_.buckets, plan_.affine);
   });
 }
 
 template <class Group>
 void Msm<Group>::add_chosen(const Run& run, const WitnessesView& witnesses,
-                            const r1cs::Bitmap* members, VariableRange range,
-                            std::byte* field_points) {
+                            const r1cs::Bitmap* members, const r1cs::BitmapWord* on_device) {
   const auto variable = [&](uint32_t point) {
     return members != nullptr ? members->select(point) : point;
   };
-  for_passes(run, [&](const PassRange& pass, const std::byte* points) {
-    range.first_point = pass.first_point;
-    range.begin = variable(pass.first_point);
-    range.end = variable(pass.first_point + pass.points);
-    enqueue_pattern_entries(step_.stream(), plan_, buffers_, witnesses, range, points,
-                            field_points);
+  for_passes(run, [&](const Run& pass) {
+    const VariableRange range{on_device, pass.first, variable(pass.first),
+                              variable(pass.first + pass.count)};
+    enqueue_patterns(step_.stream(), witnesses, range, plan_.sort.layout.bits(0),
+                     buffers_.references);
+    enqueue_key_sort(step_.stream(), plan_.sort, buffers_, pass.count);
+    add_chains(plan_.sort, pass.count, pass.points, buffers_.buckets, plan_.affine);
   });
 }
 
 template <class Group>
-std::vector<Point<Group>> Msm<Group>::read_sums() {
-  const uint32_t stride = plan_.bucket_bits + 1;
-  std::vector<Plane<Group>> planes(size_t{plan_.groups} * stride);
+std::vector<Point<Group>> Msm<Group>::sums() {
+  enqueue_fold<Group>(step_.stream(), plan_, buffers_);
+  const uint32_t stride = plan_.planes();
+  const Windows& windows = plan_.sort.layout.windows;
+  std::vector<Plane<Group>> planes(size_t{plan_.sort.layout.groups()} * stride);
   step_.download(planes.data(), buffers_.planes, std::span(planes).size_bytes());
   std::vector<Point<Group>> sums(shape_.sets);
   for_indices(sums.size(), 1, [&](size_t set) {
     sums[set] = shape_.bits ? planes[set].jacobian()
-                            : join_windows(plan_.windows,
-                                           &planes[set * plan_.windows.count * stride], stride);
+                            : join_windows(windows, &planes[set * windows.count * stride], stride);
   });
   return sums;
 }
 
-template <class Group>
-Point<Group> sum_over(Step& step, Phase phase, const Bases& bases, const ScalarsView& scalars,
-                      int64_t window_bits, Arena arena) {
-  const bool sparse = scalars.points != nullptr;
-  const auto points = static_cast<uint32_t>(sparse ? scalars.count : bases.size());
-  if (points == 0) return {};
-  const MsmShape shape{
-      .points = points, .resident = std::min(points, bases.resident()), .window_bits = window_bits};
-  return Msm<Group>::compute(step, phase, shape, arena, [&](Msm<Group>& msm) {
-    bases.for_runs(step, msm.plan(), msm.buffers(), [&](Run run) {
-      if (sparse) run.count = points;
-      msm.add_scaled(run, scalars);
-    });
-  })[0];
-}
-
 template class Msm<Group1>;
 template class Msm<Group2>;
-template G1 sum_over(Step&, Phase, const Bases&, const ScalarsView&, int64_t, Arena);
-template G2 sum_over(Step&, Phase, const Bases&, const ScalarsView&, int64_t, Arena);
 
 }  // namespace filprove::cuda

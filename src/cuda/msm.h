@@ -3,45 +3,46 @@
 
 #include <vector>
 
-#include "cuda/bases.h"
 #include "cuda/kernels/scalars.h"
+#include "cuda/plan/msm_plan.h"
+#include "cuda/step.h"
 #include "math/curve.h"
 
 namespace filprove::cuda {
 
+// Takes the shape's points in runs, in any order, and puts its work on the step's stream. Several
+// sums with arenas of their own may be under way at once. It records no spans.
 template <class Group>
 class Msm {
  public:
-  // Plans for all of the arena, lets `add` add the runs, and returns one sum for each set. It is
-  // one span.
-  static std::vector<Point<Group>> compute(Step& step, Phase phase, const MsmShape& shape,
-                                           Arena arena, const std::function<void(Msm&)>& add);
-
-  [[nodiscard]] const MsmPlan& plan() const { return plan_; }
-  [[nodiscard]] const MsmBuffers& buffers() const { return buffers_; }
-
-  void add_scaled(const Run& run, const ScalarsView& scalars);
-  // For a shape of bits. `range` gives the bitmaps; `members` is the host's copy of range.members.
-  void add_chosen(const Run& run, const WitnessesView& witnesses, const r1cs::Bitmap* members,
-                  VariableRange range, std::byte* field_points);
-
- private:
+  // Plans for all of the arena, which is in use until sums() returns.
   Msm(Step& step, const MsmShape& shape, Arena arena);
 
-  std::vector<Point<Group>> read_sums();
-  // Calls enqueue_entries(range, points) and adds those entries, for each pass over the run.
-  template <class Entries>
-  void for_passes(const Run& run, const Entries& enqueue_entries);
+  [[nodiscard]] const MsmPlan& plan() const { return plan_; }
+
+  // The run's memory is free again once the stream has done what these put on it. If the shape has
+  // repeats, the run's scalars are overwritten.
+  void add_scaled(const Run& run, const ScalarsView& scalars);
+  // For a shape of bits. The points belong to the variables in `members`, or to all if it is null;
+  // `on_device` is its copy.
+  void add_chosen(const Run& run, const WitnessesView& witnesses, const r1cs::Bitmap* members,
+                  const r1cs::BitmapWord* on_device);
+
+  // One sum for each set. Waits for the stream, and is the last call.
+  std::vector<Point<Group>> sums();
+
+ private:
+  // Calls pass(part) for each of the run's parts that fits in a pass.
+  template <class Pass>
+  void for_passes(const Run& run, const Pass& pass);
+  // Adds up the chains that a sort of at most `entries` entries has left.
+  void add_chains(const SortPlan& sort, uint64_t entries, const std::byte* points,
+                  std::byte* buckets, bool affine);
 
   Step& step_;
   MsmShape shape_;
   MsmPlan plan_;
   MsmBuffers buffers_;
 };
-
-// The sum of scalars[i] * bases[i], as one span. Scalars with gaps need all bases on the device.
-template <class Group>
-Point<Group> sum_over(Step& step, Phase phase, const Bases& bases, const ScalarsView& scalars,
-                      int64_t window_bits, Arena arena);
 
 }  // namespace filprove::cuda

@@ -13,8 +13,12 @@ namespace {
 class Evaluator {
  public:
   Evaluator(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-            const r1cs::Witness& witness, Arena arena)
+            const r1cs::Witness& witness, const WitnessView* on_device, Arena arena)
       : step_(step), circuit_(circuit), tables_(tables), witness_(witness) {
+    if (on_device != nullptr) {
+      view_ = *on_device;
+      return;
+    }
     step.timed(step.stream(), Phase::kUpload, std::span(witness.bits).size_bytes(), [&] {
       view_.inputs = step.upload(arena, witness.inputs);
       view_.bits = reinterpret_cast<const uint32_t*>(step.upload(arena, witness.bits));
@@ -29,7 +33,8 @@ class Evaluator {
     for (uint32_t begin = 0, end = 0; begin < circuit_.instances.size(); begin = end) {
       end = bring_slab(begin);
       step_.timed(Phase::kEvaluate, [&] {
-        enqueue(RowRange{tables_.view, view_, first_row(begin), first_row(end)});
+        enqueue(
+            RowRange{tables_.view, view_, first_row(begin), first_row(end), begin, end - begin});
       });
       step_.pace();
     }
@@ -58,6 +63,7 @@ class Evaluator {
 
   // Uploads the field elements of as many instances as fit, and returns the one after them.
   uint32_t bring_slab(uint32_t begin) {
+    if (fields_ == nullptr) return circuit_.instances.size();
     const uint32_t low = tables_.lowest_field[begin];
     const auto rest = std::span(circuit_.instances).subspan(begin);
     const auto end = std::ranges::partition_point(rest, [&](const r1cs::Instance& instance) {
@@ -80,76 +86,63 @@ class Evaluator {
   const CircuitTables& tables_;
   const r1cs::Witness& witness_;
   WitnessView view_;
-  Fr* fields_;
-  uint64_t capacity_;
+  Fr* fields_ = nullptr;  // null if there is nothing to upload
+  uint64_t capacity_ = 0;
   uint32_t held_end_ = 0;
 };
-
-// Moves the rows' plain integers to the vector `out`. With a flag for each that is not zero, it
-// leaves out the others, if their numbers then fit in the vector too.
-ScalarsView move_scalars(Step& step, const r1cs::Circuit& circuit, const Fr* integers,
-                         uint32_t* flags, Fr* out) {
-  ScalarsView scalars{reinterpret_cast<uint32_t*>(out), circuit.rows};
-  if (flags != nullptr) {
-    uint32_t kept = 0;
-    step.stream().clear(flags + circuit.rows, sizeof *flags);
-    step.stream().exclusive_sum(flags, circuit.rows + 1, out);
-    step.download(&kept, flags + circuit.rows, sizeof kept);
-    if ((ScalarsView::kWords + 1) * kept <= ScalarsView::kWords * circuit.domain()) {
-      scalars = {scalars.words, kept, scalars.words + (ScalarsView::kWords * kept)};
-    }
-  }
-  enqueue_plain_scalars(step.stream(), integers, circuit.rows,
-                        scalars.points != nullptr ? flags : nullptr, scalars);
-  return scalars;
-}
 
 }  // namespace
 
 ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-                             const r1cs::Witness& witness, QuotientForm form, Arena& arena) {
+                             const r1cs::Witness& witness, QuotientForm form, Arena& arena,
+                             const WitnessView* on_device) {
   const bool derived = form != QuotientForm::kCoefficients;
   Stream& stream = step.stream();
-  const DomainTables& domain = tables.domain;
+  const NttDomain& domain = tables.domain;
   const Fr n(circuit.domain());
-  Fr* const b = arena.take<Fr>(circuit.domain());
+  // The scalars take the place of b in the end, unless there is room to spare them that move.
+  const uint64_t witness_bytes = std::span(witness.bits).size_bytes() +
+                                 (sizeof(Fr) * (witness.inputs.size() + witness.fields.size()));
+  const bool in_own_vector = derived && arena.left() >= (3 * sizeof(Fr) * circuit.domain()) +
+                                                            witness_bytes + (6 * Arena::kAlignment);
+  Fr* const result = arena.take<Fr>(circuit.domain());
+  const ScalarsView scalars{reinterpret_cast<uint32_t*>(result),
+                            derived ? circuit.rows : circuit.domain()};
   Arena passing = arena;
+  Fr* const b = in_own_vector ? passing.take<Fr>(circuit.domain()) : result;
   Fr* const a = passing.take<Fr>(circuit.domain());
-  const bool sparse =
-      form == QuotientForm::kSparseValues && passing.left() >= 2 * sizeof(Fr) * circuit.domain();
-  uint32_t* const flags = sparse ? passing.take<uint32_t>(circuit.rows + 1) : nullptr;
-  Evaluator rows(step, circuit, tables, witness, passing);
+  Evaluator rows(step, circuit, tables, witness, on_device, passing);
 
-  // 1. A and B on the coset; or, for a derived key, A' and B' on the domain.
+  // 1. A B on the coset; or, for a derived key, A' and B' on the domain.
   rows.evaluate({{r1cs::kA, a}, {r1cs::kB, b}});
   step.timed(Phase::kNtt, [&] {
-    for (Fr* values : {a, b}) {
-      enqueue_to_reversed(stream, domain.inverse, values,
-                          {.scale = derived ? domain.degree : domain.onto_coset});
-      step.pace();
-      enqueue_from_reversed(stream, domain.forward, values);
+    for (Fr* values : {b, a}) {
+      if (derived) {
+        enqueue_derivative(stream, domain, values);
+      } else {
+        enqueue_onto_coset(stream, domain, values, values == a ? b : nullptr);
+      }
       step.pace();
     }
   });
 
   if (derived) {
     // 2. a' b + b' a, evaluating the rows again rather than keeping them.
-    rows.for_slabs([&](const RowRange& range) { enqueue_cross_terms(stream, range, a, b, flags); });
-    ScalarsView scalars;
-    step.timed(Phase::kMsmH, [&] { scalars = move_scalars(step, circuit, a, flags, b); });
+    rows.for_slabs([&](const RowRange& range) {
+      enqueue_cross_terms(stream, range, a, b, in_own_vector ? scalars : ScalarsView());
+    });
+    if (!in_own_vector) {
+      step.timed(Phase::kEvaluate, [&] { enqueue_plain_scalars(stream, a, scalars); });
+    }
     return scalars;
   }
 
-  // 2. h = (interpolate(A B on the coset) - interpolate(c)) / (shift^n - 1).
-  step.timed(Phase::kNtt, [&] {
-    enqueue_to_reversed(stream, domain.inverse, a, {.times = b, .scale = domain.off_coset});
-  });
+  // 2. h = (interpolate(A B on the coset) - interpolate(c)) / (g^n - 1), where g^n = -1.
+  step.timed(Phase::kNtt, [&] { enqueue_to_reversed(stream, domain.inverse, a, {.coset = true}); });
   rows.evaluate({{r1cs::kC, b}});
-  const ScalarsView scalars{reinterpret_cast<uint32_t*>(b), circuit.domain()};
   step.timed(Phase::kNtt, [&] {
     enqueue_to_reversed(stream, domain.inverse, b, {.subtract_from = a});
-    const Fr vanishing = Fr(kCosetShift).pow(circuit.domain()) - Fr::one();
-    enqueue_scalars(stream, a, (n * vanishing).inverse(), circuit.log_domain(), scalars);
+    enqueue_scalars(stream, a, -(n + n).inverse(), circuit.log_domain(), scalars);
   });
   return scalars;
 }

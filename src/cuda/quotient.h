@@ -9,12 +9,13 @@ namespace filprove::cuda {
 enum class QuotientForm : uint8_t {
   kCoefficients,  // for a plain key
   kValues,        // for a derived key
-  kSparseValues,  // likewise, but zeros may be left out
 };
 
 // The quotient's coefficients, or by row the values that groth16/derived_key.h defines.
 // They stay at the start of the arena, and the rest of it is free again for later work.
+// With `on_device`, all of the witness is there already.
 ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-                             const r1cs::Witness& witness, QuotientForm form, Arena& arena);
+                             const r1cs::Witness& witness, QuotientForm form, Arena& arena,
+                             const WitnessView* on_device = nullptr);
 
 }  // namespace filprove::cuda

@@ -1,7 +1,7 @@
 #include "cuda/runtime.h"
 
-#include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
+#include <format>
 
 #include "base/error.h"
 #include "cuda/survey.h"
@@ -57,6 +57,19 @@ std::string problem_with(const Card& card) {
                 ") is not supported: this build has code for ", built);
 }
 
+std::string pci_address_of(const cudaDeviceProp& card) {
+  return std::format("{:08X}:{:02X}:{:02X}.0", card.pciDomainID, card.pciBusID, card.pciDeviceID);
+}
+
+std::string uuid_of(const cudaDeviceProp& card) {
+  std::string text = "GPU";
+  for (int i = 0; i < 16; ++i) {
+    if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
+    text += std::format("{:02x}", static_cast<uint8_t>(card.uuid.bytes[i]));
+  }
+  return text;
+}
+
 }  // namespace
 
 Survey survey() {
@@ -80,8 +93,13 @@ Survey survey() {
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     cudaDeviceProp properties{};
     const cudaError_t status = cudaGetDeviceProperties(&properties, ordinal);
-    Card card{ordinal, properties.name, properties.totalGlobalMem,
-              (10 * properties.major) + properties.minor, ""};
+    Card card{ordinal,
+              properties.name,
+              properties.totalGlobalMem,
+              (10 * properties.major) + properties.minor,
+              "",
+              pci_address_of(properties),
+              uuid_of(properties)};
     card.problem = granted(status)
                        ? problem_with(card)
                        : concat("GPU ", ordinal, " does not answer: ", cudaGetErrorString(status));
@@ -161,18 +179,6 @@ void Stream::copy(void* to, const void* from, size_t bytes) {
 
 void Stream::clear(void* to, size_t bytes) {
   check(cudaMemsetAsync(to, 0, bytes, stream_of(handle_)), "to clear memory");
-}
-
-void Stream::sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits,
-                        void* scratch) {
-  cub::DoubleBuffer<uint32_t> key_pair(keys.current, keys.spare);
-  cub::DoubleBuffer<uint32_t> value_pair(values.current, values.spare);
-  size_t bytes = scratch_bytes(count);
-  check(cub::DeviceRadixSort::SortPairs(scratch, bytes, key_pair, value_pair, count, 0, key_bits,
-                                        stream_of(handle_)),
-        "to sort");
-  keys = {key_pair.Current(), key_pair.Alternate()};
-  values = {value_pair.Current(), value_pair.Alternate()};
 }
 
 void Stream::exclusive_sum(uint32_t* values, uint32_t count, void* scratch) {

@@ -51,12 +51,6 @@ class Event {
   Handle handle_;
 };
 
-// Two arrays of which a sort uses both, and leaves its result in `current`.
-struct SortBuffer {
-  uint32_t* current = nullptr;
-  uint32_t* spare = nullptr;
-};
-
 // Work in order. Each call only puts work on the stream, but for finish.
 class Stream {
  public:
@@ -71,13 +65,10 @@ class Stream {
   // Between host and device, in either direction.
   void copy(void* to, const void* from, size_t bytes);
   void clear(void* to, size_t bytes);
-  // Stable, by the low `key_bits` of the keys.
-  void sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits,
-                  void* scratch);
   void exclusive_sum(uint32_t* values, uint32_t count, void* scratch);
 
-  // Enough for a sort or a sum of `count` items.
-  static constexpr size_t scratch_bytes(uint64_t count) { return (count / 2) + (size_t{1} << 18); }
+  // Enough for a sum of `count` items.
+  static constexpr size_t scratch_bytes(uint64_t count) { return (count / 32) + (size_t{1} << 14); }
 
  private:
   Handle handle_;

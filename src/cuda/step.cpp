@@ -33,6 +33,17 @@ Step::~Step() {
   }
 }
 
+std::optional<Phase> Step::switch_span(std::optional<Phase> phase, uint64_t bytes) {
+  std::optional<Phase> ended;
+  if (open_) {
+    ended = open_->phase;
+    spans_.push_back({open_->phase, open_->bytes, std::move(open_->start), stream().mark()});
+    open_.reset();
+  }
+  if (phase) open_ = {*phase, bytes, stream().mark()};
+  return ended;
+}
+
 void Step::record_ended() {
   while (!spans_.empty() && spans_.front().end.happened() && origin_.happened()) {
     const Timed& span = spans_.front();
@@ -52,6 +63,7 @@ void Step::wait_until(size_t batches_left) {
 }
 
 void Step::pace() {
+  if (!paced_) return;
   wait_until(1);
   // The heavy kernels fill the card until they end, so stream priority alone would make each of the
   // urgent work's many small kernels wait for one. The bound keeps this step moving regardless.
@@ -60,6 +72,7 @@ void Step::pace() {
       right_of_way_.try_lock_until(std::chrono::system_clock::now() + kLongestYield)) {
     right_of_way_.unlock();
   }
+  if (at_pace_) unpaced(at_pace_);
 }
 
 void Step::wait() { wait_until(0); }
@@ -78,15 +91,28 @@ void Step::upload(Stream& on, void* to, uint64_t bytes, const Fill& fill) {
   }
 }
 
-void Step::upload(void* to, const void* from, uint64_t bytes) {
+void Step::upload(Stream& on, void* to, const void* from, uint64_t bytes) {
   // The driver takes small copies into a buffer of its own, and does not wait for the stream.
   constexpr uint64_t kSmall = 1 << 16;
   if (bytes <= kSmall) {
-    if (bytes > 0) stream().copy(to, from, bytes);
+    if (bytes > 0) on.copy(to, from, bytes);
     return;
   }
-  upload(stream(), to, bytes, [&](uint64_t offset, std::span<uint8_t> piece) {
+  upload(on, to, bytes, [&](uint64_t offset, std::span<uint8_t> piece) {
     std::memcpy(piece.data(), static_cast<const std::byte*>(from) + offset, piece.size());
+  });
+}
+
+void Step::upload_each(Stream& on, void* to, std::span<const void* const> sources, uint64_t bytes) {
+  upload(on, to, sources.size() * bytes, [&](uint64_t offset, std::span<uint8_t> piece) {
+    while (!piece.empty()) {
+      const uint64_t within = offset % bytes;
+      const uint64_t count = std::min(piece.size(), bytes - within);
+      std::memcpy(piece.data(), static_cast<const std::byte*>(sources[offset / bytes]) + within,
+                  count);
+      piece = piece.subspan(count);
+      offset += count;
+    }
   });
 }
 

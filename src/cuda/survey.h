@@ -13,6 +13,9 @@ struct Card {
   uint64_t total_bytes = 0;
   int capability = 0;   // 90 for sm_90
   std::string problem;  // empty, or a sentence on why it cannot be used
+  // As nvidia-smi prints them. Unlike the ordinal, they do not depend on CUDA's order of cards.
+  std::string pci_address;  // "00000000:17:00.0"
+  std::string uuid;         // "GPU-", then 32 digits in five groups
 };
 
 struct Survey {

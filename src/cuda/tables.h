@@ -9,35 +9,19 @@
 
 namespace filprove::cuda {
 
-// The coset on which the quotient of a plain key is taken is this times the domain.
-inline constexpr uint64_t kCosetShift = 7;
-
-// Each function takes its memory from `arena`. With an arena that only counts, it copies nothing,
+// Takes its memory from `arena`. With an arena that only counts, it copies nothing,
 // and `step` may be null.
-struct DomainTables {
-  DomainTables(unsigned log_size, Step* step, Arena& arena);
-
-  NttRoot forward;
-  NttRoot inverse;
-  // By the position of coefficient k in reversed order:
-  SplitTable onto_coset;  // shift^k / n
-  SplitTable off_coset;   // shift^-k
-  SplitTable degree;      // k / n, as a plain integer: its products lose the Montgomery form
-};
-
 struct CircuitTables {
   CircuitTables(const r1cs::Circuit& circuit, Step* step, Arena& arena);
   static uint64_t bytes(const r1cs::Circuit& circuit);
 
   // The variables of a query, and those of them that are field elements.
   struct Members {
-    const r1cs::BitmapWord* all = nullptr;  // null for every variable
-    const r1cs::BitmapWord* fields =
-        nullptr;  // this and the count only for a circuit of mostly bits
-    uint32_t field_count = 0;
+    const r1cs::BitmapWord* all = nullptr;     // null for every variable
+    const r1cs::BitmapWord* fields = nullptr;  // only for a circuit of mostly bits
   };
 
-  DomainTables domain;
+  NttDomain domain;
   CircuitView view;
   std::array<Members, 5> members;  // by Query
   // For each instance, the rank of the first field variable that it or a later one reads.

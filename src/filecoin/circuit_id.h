@@ -31,7 +31,7 @@ struct CircuitId {
   static CircuitId parse(std::string_view name);
 
   [[nodiscard]] std::string name() const;
-  // How many proofs of this circuit make one answer.
+  // How many Groth16 proofs of this circuit make one Filecoin proof.
   [[nodiscard]] uint32_t partitions() const;
   auto operator<=>(const CircuitId&) const = default;
 

@@ -9,7 +9,7 @@ namespace filprove::filecoin {
 inline constexpr size_t kMaxC1Bytes = size_t{256} << 20;
 // One challenge's proof is 220 kB without white space.
 inline constexpr size_t kMaxChallengeBytes = size_t{1} << 20;
-// What is left of a C1 without those proofs and without long strings is 2 kB.
+// The rest of a C1, without those proofs and without long strings, is 2 kB.
 inline constexpr size_t kMaxOutlineBytes = size_t{1} << 20;
 // A C1 nests 16 deep.
 inline constexpr size_t kMaxJsonDepth = 32;

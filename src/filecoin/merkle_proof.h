@@ -37,9 +37,9 @@ struct Inclusion {
 // While filling, throws kInput unless the proof states the node, leaf and root that were expected.
 void expect_claim(const r1cs::Builder& builder, const MerkleProof& proof,
                   const Inclusion& expected);
-// Ties the root that a path has reached to the expected one. Throws kInput if they differ.
+// Constrains the root that a path reaches to the expected one. Throws kInput if they differ.
 void enforce_root(r1cs::Builder& builder, const r1cs::Num& reached, const Inclusion& expected);
-// Both, around a path whose index becomes a public input.
+// The two checks above, with the path's rows between them. Its index becomes a public input.
 void enforce_inclusion(r1cs::Builder& builder, const r1cs::TreeShape& tree,
                        const MerkleProof& proof, const Inclusion& expected);
 

@@ -15,12 +15,13 @@ struct ProofKind {
   uint32_t (*partitions)(CircuitId id);
   // Describes one partition's circuit on blank values.
   void (*describe)(r1cs::Builder& builder, CircuitId id);
-  std::unique_ptr<Statement> (*parse)(const Request& request);
+  // As filecoin::parse, but `work` may stop it.
+  std::unique_ptr<Statement> (*parse)(const Request& request, Work& work);
   Request (*sample)(CircuitId id, uint64_t seed, Work& work);
 };
 
 template <class Parsed>
-std::unique_ptr<Statement> parse_as(const Request& request) {
+std::unique_ptr<Statement> parse_as(const Request& request, Work& /*work*/) {
   return std::make_unique<Parsed>(request);
 }
 

@@ -10,7 +10,7 @@ namespace filprove::filecoin {
 // Numbered as ProofKind in the gRPC service.
 enum class Kind : uint8_t { kPorep = 1, kSnap, kWindowPost, kWinningPost };
 
-// The strings hold bytes.
+// The strings hold raw bytes, not text.
 struct Request {
   Kind kind = Kind::kPorep;
   uint64_t sector_size = 0;  // 0 when the caller does not say

@@ -12,7 +12,7 @@ namespace filprove::filecoin {
 
 inline constexpr uint64_t kSampleMiner = 1000;
 
-// Repeatable, and of no use for secrets.
+// A seeded generator, which is not cryptographically secure.
 class SampleRandom {
  public:
   explicit SampleRandom(uint64_t seed) : engine_(seed) {}

@@ -6,10 +6,12 @@
 #include <cctype>
 #include <charconv>
 
+#include "filecoin/circuit_id.h"
 #include "filecoin/excerpt.h"
 #include "filecoin/limits.h"
 #include "filecoin/porep/c1.h"
 #include "filecoin/porep/outline.h"
+#include "filecoin/sector.h"
 
 namespace filprove::filecoin {
 namespace {
@@ -69,6 +71,26 @@ uint64_t settle(std::optional<uint64_t> given, std::optional<uint64_t> in_file,
   fail(Fault::kUsage, flag, " is needed, because the C1 has no ", key);
 }
 
+// The five types of a family are named "StackedDrg", `before`, a sector size and `after`.
+struct TypeFamily {
+  Kind kind;
+  uint64_t first_type;
+  std::string_view before;
+  std::string_view after;
+};
+
+// A kind's first family is the one that a size alone stands for.
+constexpr auto kTypeFamilies = std::to_array<TypeFamily>({
+    {Kind::kPorep, 5, "", "V1_1"},
+    {Kind::kPorep, 0, "", "V1"},
+    {Kind::kPorep, 10, "", "V1_1_Feat_SyntheticPoRep"},
+    {Kind::kSnap, 0, "", "V1"},
+    {Kind::kWindowPost, 10, "Window", "V1_2"},
+    {Kind::kWindowPost, 10, "Window", "V1_1"},  // Go's name for the same
+    {Kind::kWindowPost, 5, "Window", "V1"},
+    {Kind::kWinningPost, 0, "Winning", "V1"},
+});
+
 }  // namespace
 
 uint64_t parse_miner(std::string_view text, std::string_view what) {
@@ -87,6 +109,33 @@ uint64_t parse_miner(std::string_view text, std::string_view what) {
 std::string parse_hex32(std::string_view text, std::string_view what) {
   if (const auto bytes = decode_hex32(tidy(text))) return *bytes;
   fail(Fault::kUsage, what, ": ", excerpt(text), " is not 32 bytes as 64 hex digits");
+}
+
+uint64_t parse_proof_type(std::string_view text, Kind kind, std::string_view what) {
+  const std::string tidied = tidy(text);
+  std::string_view name = tidied;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
+  if (error == std::errc() && end == name.end()) return number;
+
+  if (name.starts_with("registered")) name.remove_prefix(name.find('_') + 1);
+  const auto name_of = [](const TypeFamily& family, const SectorSize& size) {
+    return concat("StackedDrg", family.before, size.name, family.after);
+  };
+  const bool takes_size = kind != Kind::kPorep;
+  for (const TypeFamily& family : kTypeFamilies) {
+    if (family.kind != kind) continue;
+    for (const SectorSize& size : kSectorSizes) {
+      const bool is_size = name == size.id || name == tidy(size.name);
+      if ((takes_size && is_size) || name == tidy(name_of(family, size))) {
+        return family.first_type + size.ordinal;
+      }
+    }
+  }
+  const TypeFamily& usual = *std::ranges::find(kTypeFamilies, kind, &TypeFamily::kind);
+  fail(Fault::kUsage, what, ": ", excerpt(text), " is not a proof type of ", names_of(kind).title,
+       "; give its number or its name, such as ", name_of(usual, kSectorSizes[3]),
+       takes_size ? ", or a sector size, such as 32GiB" : "");
 }
 
 std::string parse_commitment(std::string_view text, Commitment kind, std::string_view what) {

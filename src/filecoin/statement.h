@@ -1,7 +1,9 @@
 // A parsed request of any kind: all that proving and verifying need to know about Filecoin.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/work.h"
@@ -25,6 +27,19 @@ class Statement {
   // Uses all threads. Throws kInput, naming the place, for wrong challenges or a path that does not
   // reach its root; for PoSt the message lists every faulty sector. Records no span.
   [[nodiscard]] virtual r1cs::Witness witness(uint32_t partition, Work& work) const = 0;
+
+  // Whether there is one witness, which takes long enough that a device should start on its
+  // beginning. fill_witness() then calls `advanced`, as r1cs::fill_into does.
+  [[nodiscard]] virtual bool fills_in_order() const { return false; }
+  // As witness().
+  virtual void fill_witness(uint32_t partition, r1cs::Witness& out, Work& work,
+                            const std::function<void(uint32_t)>& advanced) const;
+  // See check().
+  virtual void check_partition(uint32_t partition, Work& work) const;
+
+ protected:
+  static void require_rows(const r1cs::Circuit& circuit, const r1cs::Witness& witness,
+                           std::span<const Fr> inputs, uint32_t partition, Work& work);
 };
 
 // Throws kInput, naming the cause.
@@ -36,5 +51,8 @@ void check(const Statement& statement, Work& work);
 
 // A valid request that is made without sealing, and is the same for the same seed.
 Request make_sample(CircuitId id, uint64_t seed, Work& work);
+// A WindowPoSt of this many sectors. Throws kUsage for another kind, or more than a partition
+// holds.
+Request make_short_sample(CircuitId id, uint64_t seed, uint64_t sectors, Work& work);
 
 }  // namespace filprove::filecoin

@@ -1,13 +1,16 @@
 // What the protocol asks of a processor.
 //
-// A back end and the keys that it loaded serve one call at a time, from any thread; only info()
-// and footprint() may be called at any moment. Several back ends may share one GPU. Errors carry
-// kDevice (the device is lost), kResource (a limit is too small) or kKey. After any other error,
-// such as one thrown by Work::checkpoint, the back end and its keys are as good as before.
+// A back end and the keys that it loaded serve one call at a time, from any thread; only info(),
+// footprint() and is_loading() may be called at any moment. Several back ends may share one GPU.
+// Errors carry kDevice (the device is lost), kResource (a limit is too small) or kKey. After any
+// other error, such as one thrown by Work::checkpoint, the back end and its keys are as good as
+// before.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,14 +47,56 @@ struct DeviceInfo {
 
 // The sums of one witness's aux variables over the queries of the same names.
 struct WitnessSums {
+  WitnessSums& operator+=(const WitnessSums& other) {
+    l += other.l;
+    a += other.a;
+    b += other.b;
+    return *this;
+  }
+
   G1 l;
   G1 a;
-  G1 b1;
-  G2 b2;
+  G2 b;
+};
+
+// Whether so few variables are field elements that the bits of all witnesses are worth a pass of
+// their own. If not, a bit is a scalar like any other.
+inline bool is_mostly_bits(const r1cs::Circuit& circuit) {
+  return circuit.is_field.count() <= circuit.aux / 8;
+}
+
+// The sums that one step asks for.
+struct Order {
+  static constexpr size_t kMostScalars = 16;  // witnesses, without `bits`
+  static constexpr size_t kMostBits = 48;     // witnesses, with `bits`
+  struct Variables {
+    uint32_t begin = 0;
+    uint32_t end = 0;
+  };
+  // Returns once the aux variables below this number have their values; for all of them, the
+  // inputs too. It may throw what Work::checkpoint does.
+  using Await = std::function<void(uint32_t)>;
+
+  // If set, its quotient polynomial is summed over H.
+  const r1cs::Witness* quotient = nullptr;
+  int partition = kAllPartitions;  // for spans
+  // These are summed over L, A and B. In a circuit of mostly bits, a sum takes the bits among the
+  // variables in `bits`, or else the field elements. In any other it takes every variable.
+  std::vector<const r1cs::Witness*> witnesses;
+  std::optional<Variables> bits;
+  Await await;  // set if a witness is still being filled
+};
+
+struct Sums {
+  G1 quotient;
+  std::vector<WitnessSums> witnesses;
 };
 
 // A proving key that is ready on a back end. It must not outlive the back end. Whatever part of it
 // is neither on the device nor in host memory streams from its file, so it can always prove.
+//
+// All GPU back ends that load one ProvingKey object share one copy of it in host memory, and each
+// reports the whole of that copy.
 class LoadedKey {
  public:
   LoadedKey() = default;
@@ -62,20 +107,24 @@ class LoadedKey {
   // The memory that the key's points hold now.
   [[nodiscard]] virtual Footprint footprint() const = 0;
 
-  // Brings in as much of the key as fits in the free device memory and then in `host_bytes`, and
-  // lets go of what exceeds that or the tuning. Quick when there is nothing to move. If stopped, it
-  // keeps what it has brought in and the next call goes on from there. Records no span.
-  virtual void warm(uint64_t host_bytes, Work& work) = 0;
+  // Brings in as much of the key as the tuning and the free device memory allow. Quick when there
+  // is nothing to move. If stopped, the next call goes on from there. Records no span.
+  virtual void fill_device(Work& work) = 0;
   // Gives back all of the key's device memory.
   virtual void cool() = 0;
 
-  // One pass over L, A and B for at most kMostPerPass witnesses.
-  virtual std::vector<WitnessSums> witness_sums(std::span<const r1cs::Witness* const> witnesses,
-                                                Work& work) = 0;
-  // The quotient polynomial's sum over H.
-  virtual G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) = 0;
+  // The host memory that would hold whatever the devices do not.
+  [[nodiscard]] virtual uint64_t host_bytes_wanted() const = 0;
+  // Holds as much of that as fits in `bytes`, and returns the amount. It lets go of the excess at
+  // once. A GPU back end brings in the rest in the background, for as long as is_loading().
+  virtual uint64_t fill_host(uint64_t bytes, Work& work) = 0;
+  [[nodiscard]] virtual bool is_loading() const { return false; }
 
-  static constexpr size_t kMostPerPass = 16;
+  // Fills both memories, and waits for the end.
+  void warm(uint64_t host_bytes, Work& work);
+
+  // Throws kResource if the device has no room, since it never takes memory from another key.
+  virtual Sums sums(const Order& order, Work& work) = 0;
 };
 
 // Multiplies one point by many scalars, for development keys.
@@ -91,19 +140,7 @@ class Multiplier {
   virtual std::span<const uint8_t> multiply(std::span<const Fr> scalars) = 0;
 };
 
-// Holds a derived key's points, as key files do, while it is made.
-class PointSink {
- public:
-  PointSink() = default;
-  PointSink(const PointSink&) = delete;
-  PointSink& operator=(const PointSink&) = delete;
-  virtual ~PointSink() = default;
-
-  // From the point numbered `first` on.
-  virtual void write(uint64_t first, std::span<const uint8_t> points) = 0;
-  // To read back what was written.
-  [[nodiscard]] virtual PointArray written(uint64_t first, uint32_t count) const = 0;
-};
+struct PointProgram;
 
 class Backend {
  public:
@@ -118,16 +155,18 @@ class Backend {
   virtual void tune(const Tuning& tuning) = 0;
 
   // A key with nothing brought in yet. Throws kResource, with the amount needed, if the limit is
-  // too small for the circuit. All keys share one scratch area, and other keys lose device memory
-  // when it must grow.
+  // too small for the circuit. All keys share one scratch area.
   virtual std::unique_ptr<LoadedKey> load(std::shared_ptr<const ProvingKey> key) = 0;
-  // Gives back the scratch area until it is next needed.
-  virtual void release_scratch() = 0;
+  // Gives back the scratch area until it is next needed. With `keep_bytes`, which counts as
+  // Needs::least does, it keeps or takes that much instead, as far as the device has room.
+  virtual void release_scratch(uint64_t keep_bytes) = 0;
 
   virtual std::unique_ptr<Multiplier> multiplier(const G1& base) = 0;
   virtual std::unique_ptr<Multiplier> multiplier(const G2& base) = 0;
-  // The points of the derived key: H, then L for aux variables, then L for inputs.
-  virtual void derive(const ProvingKey& plain, PointSink& sink, Work& work) = 0;
+  // One piece of deriving a key. The points are as key files hold them. Throws kKey if an input is
+  // not on the curve.
+  virtual void run(const PointProgram& program, std::span<const uint8_t> inputs,
+                   std::span<uint8_t> outputs, Work& work) = 0;
 };
 
 }  // namespace filprove::groth16

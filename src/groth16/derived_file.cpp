@@ -7,23 +7,23 @@
 namespace filprove::groth16 {
 namespace {
 
-constexpr std::string_view kMagic = "filprove-derived";
 constexpr uint32_t kVersion = 1;
 constexpr size_t kVersionAt = 16;
 constexpr size_t kSourceAt = 20;
 constexpr size_t kChecksumAt = 52;
 constexpr size_t kDigestLength = 32;
+constexpr uint64_t kBlock = 4 << 20;
 
-std::string checksum(const InputFile& file, Work& work) {
-  constexpr uint64_t kBlock = 4 << 20;
-  const uint64_t bytes = file.size() - kDerivedHeaderBytes;
+// Of the points up to byte `end`.
+std::string checksum(const InputFile& file, uint64_t end, Work& work) {
+  const uint64_t bytes = end - kDerivedHeaderBytes;
   const uint64_t blocks = (bytes + kBlock - 1) / kBlock;
   std::vector<uint8_t> digests(blocks * kDigestLength);
   std::atomic<uint64_t> done = 0;
-  for_pieces(blocks, 16, [&](size_t begin, size_t end) {
+  for_pieces(blocks, 16, [&](size_t first, size_t last) {
     work.checkpoint();
     std::vector<uint8_t> buffer(std::min(kBlock, bytes));
-    for (size_t i = begin; i < end; ++i) {
+    for (size_t i = first; i < last; ++i) {
       const auto block = std::span(buffer).first(std::min(kBlock, bytes - (i * kBlock)));
       file.read(kDerivedHeaderBytes + (i * kBlock), block);
       std::ranges::copy(key_digest(block), &digests[i * kDigestLength]);
@@ -33,6 +33,16 @@ std::string checksum(const InputFile& file, Work& work) {
   return key_digest(digests);
 }
 
+std::string header_for(const InputFile& file, uint64_t end, const VerifyingKey& source,
+                       Work& work) {
+  std::string header(kDerivedHeaderBytes, '\0');
+  std::ranges::copy(kDerivedMagic, header.begin());
+  std::ranges::copy(encode_count(kVersion), &header[kVersionAt]);
+  std::ranges::copy(key_digest(source.encode()), &header[kSourceAt]);
+  std::ranges::copy(checksum(file, end, work), &header[kChecksumAt]);
+  return header;
+}
+
 }  // namespace
 
 uint64_t derived_file_bytes(const r1cs::Circuit& circuit) {
@@ -40,14 +50,23 @@ uint64_t derived_file_bytes(const r1cs::Circuit& circuit) {
          (G1Affine::kBytes * (uint64_t{circuit.domain()} + circuit.aux + circuit.inputs));
 }
 
+std::string points_checksum(std::span<const uint8_t> points) {
+  std::vector<uint8_t> digests((points.size() + kBlock - 1) / kBlock * kDigestLength);
+  for_pieces(points.size(), kBlock, [&](size_t begin, size_t end) {
+    std::ranges::copy(key_digest(points.subspan(begin, end - begin)),
+                      &digests[begin / kBlock * kDigestLength]);
+  });
+  return key_digest(digests);
+}
+
+std::string derived_header(const InputFile& file, const ProvingKey& source, Work& work) {
+  return header_for(file, derived_file_bytes(*source.circuit), source.vk, work);
+}
+
 void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work) {
-  std::array<uint8_t, kDerivedHeaderBytes> header{};
-  std::ranges::copy(kMagic, header.begin());
-  std::ranges::copy(encode_count(kVersion), &header[kVersionAt]);
-  std::ranges::copy(key_digest(source.encode()), &header[kSourceAt]);
-  std::ranges::copy(checksum(InputFile(file.temporary_path(), Fault::kMachine), work),
-                    &header[kChecksumAt]);
-  file.write(0, header);
+  const InputFile written(file.temporary_path(), Fault::kMachine);
+  const std::string header = header_for(written, written.size(), source, work);
+  file.write(0, {reinterpret_cast<const uint8_t*>(header.data()), header.size()});
   file.commit();
 }
 
@@ -56,7 +75,7 @@ void check_derived_file(const InputFile& file, const ProvingKey& source, Work& w
   std::array<uint8_t, kDerivedHeaderBytes> bytes{};
   file.read(0, bytes);
   const std::string header(bytes.begin(), bytes.end());
-  if (!header.starts_with(kMagic)) fail(Fault::kKey, name, " is not a derived key");
+  if (!header.starts_with(kDerivedMagic)) fail(Fault::kKey, name, " is not a derived key");
   if (const uint32_t version = read_count(file, kVersionAt); version != kVersion) {
     fail(Fault::kKey, name, " has format version ", version, ", and this build reads ", kVersion);
   }
@@ -67,7 +86,7 @@ void check_derived_file(const InputFile& file, const ProvingKey& source, Work& w
     fail(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
          derived_file_bytes(*source.circuit));
   }
-  if (header.substr(kChecksumAt, kDigestLength) != checksum(file, work)) {
+  if (header.substr(kChecksumAt, kDigestLength) != checksum(file, file.size(), work)) {
     fail(Fault::kKey, name, " is damaged: its checksum does not match");
   }
 }

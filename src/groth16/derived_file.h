@@ -18,9 +18,16 @@
 
 namespace filprove::groth16 {
 
+inline constexpr std::string_view kDerivedMagic = "filprove-derived";
 inline constexpr uint64_t kDerivedHeaderBytes = 128;
 
 uint64_t derived_file_bytes(const r1cs::Circuit& circuit);
+
+// The digest of the digests of each 4 MiB.
+std::string points_checksum(std::span<const uint8_t> points);
+
+// The header for a file that has all its points. Whatever follows them is ignored.
+std::string derived_header(const InputFile& file, const ProvingKey& source, Work& work);
 
 // Call when all points are written: adds the header and commits the file.
 void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work);

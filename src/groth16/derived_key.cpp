@@ -4,41 +4,13 @@
 #include "groth16/key_format.h"
 
 namespace filprove::groth16 {
-namespace {
-
-class FileSink : public PointSink {
- public:
-  explicit FileSink(const OutputFile& file) : file_(file) {}
-
-  void write(uint64_t first, std::span<const uint8_t> points) override {
-    write_bytes(file_, offset(first), points);
-  }
-  [[nodiscard]] PointArray written(uint64_t first, uint32_t count) const override {
-    return {std::make_shared<const InputFile>(file_.temporary_path(), Fault::kMachine),
-            offset(first), count};
-  }
-
- private:
-  static uint64_t offset(uint64_t point) {
-    return kDerivedHeaderBytes + (G1Affine::kBytes * point);
-  }
-
-  const OutputFile& file_;
-};
-
-}  // namespace
 
 std::filesystem::path derived_key_path(const std::filesystem::path& params) {
   return std::filesystem::path(params).replace_extension(".derived");
 }
 
-void derive_key(const ProvingKey& plain, const std::filesystem::path& path, Backend& backend,
-                Work& work) {
-  OutputFile file(path, OutputFile::IfExists::kReplace);
-  file.resize(derived_file_bytes(*plain.circuit));
-  FileSink sink(file);
-  backend.derive(plain, sink, work);
-  seal_derived_file(file, plain.vk, work);
+std::filesystem::path checkpoint_path(const std::filesystem::path& derived) {
+  return derived.string() + ".partial";
 }
 
 ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path,

@@ -22,9 +22,8 @@ namespace filprove::groth16 {
 // Where the derived key of a .params file is kept: beside it, ending in .derived.
 std::filesystem::path derived_key_path(const std::filesystem::path& params);
 
-// Makes the derived key from the plain key alone, and writes it atomically.
-void derive_key(const ProvingKey& plain, const std::filesystem::path& path, Backend& backend,
-                Work& work);
+// Where an unfinished derivation keeps its work.
+std::filesystem::path checkpoint_path(const std::filesystem::path& derived);
 
 // The key with H and L from the file. Reads all of it for the checksum. Throws kKey if the file is
 // missing, damaged, of an unknown version or made from another key; `plain` still works then.

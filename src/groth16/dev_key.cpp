@@ -111,7 +111,7 @@ class Generator {
     return write_verifying_key(file);
   }
 
-  // After write_params. The sums are those that Backend::derive takes over points:
+  // After write_params. The sums are those that derive_key takes over points:
   //   H'_i = sum_j w^(-ij) H_j / n^2 and Q_i = sum_j j w^(-ij) H_j / n^2, for j below n - 1.
   void write_derived(const OutputFile& file) {
     const Fr from_lagrange = n_ * vanishing_.inverse();

@@ -1,5 +1,7 @@
 #include "groth16/prover.h"
 
+#include <utility>
+
 #include "math/parallel.h"
 
 namespace filprove::groth16 {
@@ -11,53 +13,144 @@ WitnessSums with_inputs(WitnessSums sums, const ProvingKey& key, std::span<const
   b_inputs.reserve(key.circuit->inputs_in_b.size());
   for (const uint32_t input : key.circuit->inputs_in_b) b_inputs.push_back(inputs[input]);
   sums.a += weighted_sum<Group1>(key.a_inputs, inputs);
-  sums.b1 += weighted_sum<Group1>(key.b1_inputs, b_inputs);
-  sums.b2 += weighted_sum<Group2>(key.b2_inputs, b_inputs);
+  sums.b += weighted_sum<Group2>(key.b2_inputs, b_inputs);
   if (key.is_derived()) sums.l += weighted_sum<Group1>(key.l_inputs, inputs);
   return sums;
 }
 
-// Section 3.2 of Groth, "On the size of pairing-based non-interactive arguments", where
-// r * B - r * s * delta is written without its delta terms, which cancel.
+// Section 3.2 of Groth, "On the size of pairing-based non-interactive arguments", with r = s = 0;
+// then blinded.
 Proof combine(const VerifyingKey& vk, const WitnessSums& sums, const G1& quotient,
               const Blinding& blinding) {
-  const G1 a = G1(vk.alpha_g1) + sums.a + G1(vk.delta_g1) * blinding.r;
-  const G2 b = G2(vk.beta_g2) + sums.b2 + G2(vk.delta_g2) * blinding.s;
-  const G1 c = sums.l + quotient + a * blinding.s + (G1(vk.beta_g1) + sums.b1) * blinding.r;
-  return {a.to_affine(), b.to_affine(), c.to_affine()};
+  const G1 a = G1(vk.alpha_g1) + sums.a;
+  const G2 b = G2(vk.beta_g2) + sums.b;
+  const G1 c = sums.l + quotient;
+  return {(a * blinding.u.inverse()).to_affine(),
+          ((b + G2(vk.delta_g2) * blinding.v) * blinding.u).to_affine(),
+          (c + a * blinding.v).to_affine()};
+}
+
+void append(Order& order, std::span<const r1cs::Witness> witnesses) {
+  for (const r1cs::Witness& witness : witnesses) order.witnesses.push_back(&witness);
+}
+
+// Nothing of a result is kept unless the work may go on: a step that stalled can come back at any
+// time, after it has been given to another device.
+Sums trusted_sums(LoadedKey& loaded, const Order& order, Work& work) {
+  Sums sums = loaded.sums(order, work);
+  work.checkpoint();
+  return sums;
 }
 
 }  // namespace
 
-Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses)
-    : key_(key), witnesses_(witnesses), sums_(witnesses.size()), quotients_(witnesses.size()) {}
-
-size_t Prover::passes() const {
-  return (witnesses_.size() + LoadedKey::kMostPerPass - 1) / LoadedKey::kMostPerPass;
+Blinding Blinding::random() {
+  Fr u;
+  while (u == Fr()) u = Fr::random();
+  return {u, Fr::random()};
 }
 
-size_t Prover::steps() const { return passes() + witnesses_.size(); }
+Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, Joining joining)
+    : key_(key),
+      witnesses_(witnesses),
+      passes_((witnesses.size() + Order::kMostScalars - 1) / Order::kMostScalars),
+      quotients_(witnesses.size()),
+      sums_(witnesses.size()) {
+  if (is_mostly_bits(*key.circuit)) {
+    slices_.resize(joining.slices ? 1 : std::max<size_t>(witnesses.size(), 2) - 1);
+  } else if (joining.pass_and_quotient && witnesses.size() == 1) {
+    passes_ = 0;
+  }
+}
 
-void Prover::run_step(size_t step, LoadedKey& loaded, Work& work) {
-  if (step >= passes()) {
-    const size_t partition = step - passes();
-    quotients_[partition] =
-        loaded.quotient_sum(witnesses_[partition], static_cast<int>(partition), work);
+std::optional<size_t> Prover::slice_of(size_t step) const {
+  if (step + slices_.size() < steps()) return std::nullopt;
+  return step + slices_.size() - steps();
+}
+
+Order::Variables Prover::variables_of(size_t slice) const {
+  const auto edge = [&](uint64_t index) {
+    return static_cast<uint32_t>(key_.circuit->aux * index / slices_.size());
+  };
+  return {edge(slice), edge(slice + 1)};
+}
+
+bool Prover::reads_all_witnesses(size_t step) const { return step < passes_ || slice_of(step); }
+
+bool Prover::can_join(const Prover& host, size_t step) const {
+  const std::optional<size_t> slice = host.slice_of(step);
+  return slice && &host != this && &host.key_ == &key_ &&
+         host.witnesses_.size() == witnesses_.size() && host.slices_.size() == slices_.size() &&
+         host.lacks(*slice) && lacks(*slice);
+}
+
+bool Prover::lacks(size_t slice) const {
+  const std::scoped_lock lock(slices_mutex_);
+  return slices_[slice].empty();
+}
+
+void Prover::keep_slice(size_t slice, std::span<const WitnessSums> sums) {
+  const std::scoped_lock lock(slices_mutex_);
+  if (slices_[slice].empty()) slices_[slice].assign(sums.begin(), sums.end());
+}
+
+void Prover::run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prover* const> guests,
+                      const Order::Await& await) {
+  Order order{.await = await};
+  if (step < passes_) {
+    const size_t first = step * Order::kMostScalars;
+    append(order,
+           witnesses_.subspan(first, std::min(Order::kMostScalars, witnesses_.size() - first)));
+    std::ranges::copy(trusted_sums(loaded, order, work).witnesses, &sums_[first]);
     return;
   }
-  const size_t first = step * LoadedKey::kMostPerPass;
-  std::vector<const r1cs::Witness*> pass;
-  for (size_t i = first; i < witnesses_.size() && pass.size() < LoadedKey::kMostPerPass; ++i) {
-    pass.push_back(&witnesses_[i]);
+  order.quotient = &witnesses_[step - passes_];
+  order.partition = static_cast<int>(step - passes_);
+  if (const std::optional<size_t> slice = slice_of(step); slice && lacks(*slice)) {
+    sum_slice(*slice, std::move(order), loaded, work, guests);
+    return;
   }
-  std::ranges::copy(loaded.witness_sums(pass, work), &sums_[first]);
+  if (passes_ == 0) append(order, witnesses_);
+  const Sums sums = trusted_sums(loaded, order, work);
+  quotients_[order.partition] = sums.quotient;
+  std::ranges::copy(sums.witnesses, sums_.begin());
+}
+
+void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
+                       std::span<Prover* const> guests) {
+  const size_t each = witnesses_.size();
+  std::vector<Prover*> provers = {this};
+  for (Prover* guest : guests) {
+    if ((provers.size() + 1) * each <= Order::kMostBits) provers.push_back(guest);
+  }
+  for (const Prover* prover : provers) append(order, prover->witnesses_);
+  order.bits = variables_of(slice);
+
+  // More than one order only for a prover with more witnesses than any Filecoin proof has.
+  const std::vector<const r1cs::Witness*> all = std::move(order.witnesses);
+  std::vector<WitnessSums> sums;
+  while (sums.size() < all.size()) {
+    const auto some =
+        std::span(all).subspan(sums.size(), std::min(Order::kMostBits, all.size() - sums.size()));
+    order.witnesses.assign(some.begin(), some.end());
+    const Sums part = trusted_sums(loaded, order, work);
+    if (std::exchange(order.quotient, nullptr) != nullptr)
+      quotients_[order.partition] = part.quotient;
+    sums.insert(sums.end(), part.witnesses.begin(), part.witnesses.end());
+  }
+  for (size_t i = 0; i < provers.size(); ++i) {
+    provers[i]->keep_slice(slice, std::span(sums).subspan(i * each, each));
+  }
 }
 
 std::vector<Proof> Prover::assemble(Work& work, std::span<const Blinding> blindings) const {
   const ScopedSpan span(work, Phase::kAssemble);
   std::vector<Proof> proofs(witnesses_.size());
+  // A slice that is there never changes, so this needs no lock.
   for_indices(proofs.size(), 1, [&](size_t i) {
-    proofs[i] = combine(key_.vk, with_inputs(sums_[i], key_, witnesses_[i].inputs), quotients_[i],
+    WitnessSums sums = with_inputs(sums_[i], key_, witnesses_[i].inputs);
+    for (const std::vector<WitnessSums>& slice : slices_) sums += slice[i];
+    proofs[i] = combine(key_.vk, sums, quotients_[i],
                         blindings.empty() ? Blinding::random() : blindings[i]);
   });
   return proofs;

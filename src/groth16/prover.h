@@ -3,6 +3,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,36 +13,69 @@
 
 namespace filprove::groth16 {
 
-// The r and s that hide the witness. Only tests choose them.
+// What hides the witness. A proof (A, B, C) is made with r = s = 0, which needs no B in G1, and is
+// sent as (A / u, u (B + v delta), C + v A). For random u and v the first two are uniform and
+// independent, and the verifier's equation fixes the third, just as with random r and s. With u = 1
+// it is the proof with r = 0 and s = v. Only tests choose them.
 struct Blinding {
-  static Blinding random() { return {Fr::random(), Fr::random()}; }
+  static Blinding random();
 
-  Fr r;
-  Fr s;
+  Fr u;  // not zero
+  Fr v;
+};
+
+// What a prover does in one step rather than in several.
+struct Joining {
+  // A lone witness of field elements has no pass. Its quotient's step does that too, so that the
+  // witness goes to a device once.
+  bool pass_and_quotient = false;
+  // The bits are one slice, which is quicker when none of the key streams.
+  bool slices = false;
 };
 
 // The proofs of several witnesses of one circuit. The steps are independent: they may run in any
 // order, at the same time on different back ends, and again after a failure. The key and the
 // witnesses must outlive the prover.
+//
+// First come the passes over L, A and B, one for each 16 witnesses, and then a quotient for each
+// witness. In a circuit of mostly bits the passes take only the field elements. The bits are cut
+// into slices by variable, and each quotient but the first carries a slice, for all witnesses: a
+// slice is mostly copying, which a GPU does during the quotient's arithmetic.
 class Prover {
  public:
-  Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses);
+  Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, Joining joining = {});
 
-  // A pass over L, A and B for each 16 witnesses, then a quotient for each.
-  [[nodiscard]] size_t steps() const;
-  // `loaded` must have been loaded from the prover's key.
-  void run_step(size_t step, LoadedKey& loaded, Work& work);
+  [[nodiscard]] size_t passes() const { return passes_; }
+  [[nodiscard]] size_t steps() const { return passes_ + witnesses_.size(); }
+  // If not, the step reads only the witness of its quotient.
+  [[nodiscard]] bool reads_all_witnesses(size_t step) const;
+  // Whether this prover would gain from being a guest in that step of the other.
+  [[nodiscard]] bool can_join(const Prover& host, size_t step) const;
+
+  // `loaded` must have been loaded from the prover's key. The guests, which must be able to join
+  // and have all their witnesses, get their sums of the step's slice from the same reading of the
+  // key, as far as they fit in one order. If the step fails, they are as before.
+  void run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prover* const> guests = {},
+                const Order::Await& await = {});
   // After every step has run. The proofs are not verified. Without blindings, it draws them.
   [[nodiscard]] std::vector<Proof> assemble(Work& work,
                                             std::span<const Blinding> blindings = {}) const;
 
  private:
-  [[nodiscard]] size_t passes() const;
+  [[nodiscard]] std::optional<size_t> slice_of(size_t step) const;
+  [[nodiscard]] Order::Variables variables_of(size_t slice) const;
+  [[nodiscard]] bool lacks(size_t slice) const;
+  void sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
+                 std::span<Prover* const> guests);
+  void keep_slice(size_t slice, std::span<const WitnessSums> sums);
 
   const ProvingKey& key_;
   std::span<const r1cs::Witness> witnesses_;
-  std::vector<WitnessSums> sums_;
+  size_t passes_;
   std::vector<G1> quotients_;
+  std::vector<WitnessSums> sums_;
+  mutable std::mutex slices_mutex_;               // another prover's step may deliver one
+  std::vector<std::vector<WitnessSums>> slices_;  // each empty until it is summed
 };
 
 // All steps in a row on one back end.

@@ -100,14 +100,13 @@ ProvingKey ProvingKey::open(const std::filesystem::path& path,
          " bytes, and the circuit needs ", key_file_bytes(*key.circuit));
   }
   key.a_inputs = read_inputs<Group1>(*file, layout[kA]);
-  key.b1_inputs = read_inputs<Group1>(*file, layout[kB1]);
   key.b2_inputs = read_inputs<Group2>(*file, layout[kB2]);
   return key;
 }
 
 uint64_t ProvingKey::bytes() const {
   uint64_t total = 0;
-  for (const Query query : kQueries) total += point_bytes(query) * queries[query].count;
+  for (const Query query : kProvingQueries) total += point_bytes(query) * queries[query].count;
   return total;
 }
 

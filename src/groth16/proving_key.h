@@ -19,6 +19,8 @@ namespace filprove::groth16 {
 // to aux variables (for H, to the quotient); the prover adds the public inputs' share.
 enum Query : uint8_t { kH, kL, kA, kB1, kB2 };
 inline constexpr std::array<Query, 5> kQueries = {kH, kL, kA, kB1, kB2};
+// Those that a proof reads: see Blinding in prover.h.
+inline constexpr std::array<Query, 4> kProvingQueries = {kH, kL, kA, kB2};
 
 constexpr uint64_t point_bytes(Query query) {
   return query == kB2 ? G2Affine::kBytes : G1Affine::kBytes;
@@ -60,16 +62,15 @@ struct ProvingKey {
 
   // Whether H and L come from a derived key: see derived_key.h.
   [[nodiscard]] bool is_derived() const { return !l_inputs.empty(); }
-  // The bytes of all five queries.
+  // The bytes of the queries that a proof reads.
   [[nodiscard]] uint64_t bytes() const;
 
   std::shared_ptr<const r1cs::Circuit> circuit;
   VerifyingKey vk;
   std::array<PointArray, 5> queries;
   std::vector<G1Affine> a_inputs;   // by input
-  std::vector<G1Affine> b1_inputs;  // as Circuit::inputs_in_b
-  std::vector<G2Affine> b2_inputs;
-  std::vector<G1Affine> l_inputs;  // by input; only in a derived key
+  std::vector<G2Affine> b2_inputs;  // as Circuit::inputs_in_b
+  std::vector<G1Affine> l_inputs;   // by input; only in a derived key
 };
 
 // The published kind of digest: the first 16 bytes of BLAKE2b-512, in hex.

@@ -14,9 +14,10 @@ std::span<const Setting> settings() {
       {"window_g1", &Tuning::window_g1, 2, 24, "bits in a window of the other G1 sums"},
       {"window_g2", &Tuning::window_g2, 2, 24, "bits in a window of the G2 sum"},
       {"affine_rounds", &Tuning::affine_rounds, 0, 12,
-       "GPU: rounds of batched affine additions before buckets are summed"},
-      {"affine_batch", &Tuning::affine_batch, 1, 4096, "GPU: additions that share an inversion"},
-      {"pass_entries", &Tuning::pass_entries, 1 << 8, 1 << 28,
+       "GPU: 0 adds points in XYZZ coordinates, anything more in batched affine ones"},
+      {"affine_batch", &Tuning::affine_batch, 1, 4096,
+       "GPU: most affine additions that a thread has under way"},
+      {"pass_entries", &Tuning::pass_entries, 1 << 8, 1 << 30,
        "GPU: most points times windows that are sorted together"},
       {"chunk_points", &Tuning::chunk_points, 1 << 6, 1 << 26,
        "points in a chunk of a streamed key"},
@@ -25,6 +26,8 @@ std::span<const Setting> settings() {
       {"resident_percent", &Tuning::resident_percent, 0, 100,
        "most of a key that stays on the GPU, or for the CPU in memory"},
       {"threads", &Tuning::threads, 1, 1024, "host threads that a back end uses"},
+      {"merge_equal", &Tuning::merge_equal, 0, 1,
+       "GPU: 1 adds up the points of equal witness values before the MSM"},
   });
   return kSettings;
 }

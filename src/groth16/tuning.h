@@ -24,6 +24,7 @@ struct Tuning {
   int64_t pinned_staging = kAuto;
   int64_t resident_percent = kAuto;
   int64_t threads = kAuto;
+  int64_t merge_equal = kAuto;
 };
 
 struct Setting {

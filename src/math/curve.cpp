@@ -1,7 +1,10 @@
 #include "math/curve.h"
 
 #include <cstring>
+#include <numeric>
 #include <vector>
+
+#include "math/parallel.h"
 
 namespace filprove {
 namespace {
@@ -131,8 +134,10 @@ void to_affine(std::span<const Point<Group>> points, std::span<Affine<Group>> ou
   }
 }
 
+namespace {
+
 template <class Group>
-Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const Fr> scalars) {
+Point<Group> sum_on_one_thread(std::span<const Affine<Group>> bases, std::span<const Fr> scalars) {
   // Public inputs are mostly node indices, so short scalars are summed apart, in fewer windows.
   Point<Group> sum;
   for (const size_t bits : {size_t{32}, kScalarBits}) {
@@ -156,6 +161,20 @@ Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const 
     sum += part;
   }
   return sum;
+}
+
+}  // namespace
+
+template <class Group>
+Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const Fr> scalars) {
+  // Only a WindowPoSt has more inputs than this.
+  constexpr size_t kPiece = 1024;
+  std::vector<Point<Group>> parts((scalars.size() + kPiece - 1) / kPiece);
+  for_pieces(scalars.size(), kPiece, [&](size_t begin, size_t end) {
+    parts[begin / kPiece] =
+        sum_on_one_thread(bases.subspan(begin, end - begin), scalars.subspan(begin, end - begin));
+  });
+  return std::accumulate(parts.begin(), parts.end(), Point<Group>());
 }
 
 template <class Group>

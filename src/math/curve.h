@@ -77,7 +77,7 @@ using G2Affine = Affine<Group2>;
 template <class Group>
 void to_affine(std::span<const Point<Group>> points, std::span<Affine<Group>> out);
 
-// The sum of scalars[i] * bases[i] on the calling thread, for up to some thousands of terms.
+// A small MSM on the calling thread, for up to some thousands of terms.
 template <class Group>
 Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const Fr> scalars);
 

@@ -9,7 +9,7 @@
 namespace filprove {
 
 // The low `bits` bits of `value`, mirrored.
-FILPROVE_SHARED uint32_t reverse_bits(uint32_t value, unsigned bits) {
+FILPROVE_HOST_DEVICE uint32_t reverse_bits(uint32_t value, unsigned bits) {
 #ifdef __CUDA_ARCH__
   value = __brev(value);
 #else
@@ -30,13 +30,13 @@ struct Windows {
     return {bits, (bits + widest - 1) / widest};
   }
 
-  [[nodiscard]] FILPROVE_SHARED uint32_t start(uint32_t window) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t start(uint32_t window) const {
     return window * bits / count;
   }
-  [[nodiscard]] FILPROVE_SHARED uint32_t width(uint32_t window) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t width(uint32_t window) const {
     return start(window + 1) - start(window);
   }
-  [[nodiscard]] FILPROVE_SHARED uint32_t widest() const { return (bits + count - 1) / count; }
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t widest() const { return (bits + count - 1) / count; }
 
   [[nodiscard]] int32_t digit(uint32_t window, const std::array<uint64_t, 4>& limbs) const {
     return digit_of_words(
@@ -45,7 +45,8 @@ struct Windows {
 
   // `word(i)` gives bits 32 i to 32 i + 31 of the integer.
   template <class Word>
-  [[nodiscard]] FILPROVE_SHARED int32_t digit_of_words(uint32_t window, const Word& word) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE int32_t digit_of_words(uint32_t window,
+                                                            const Word& word) const {
     const uint32_t size = width(window);
     const uint32_t below = window == 0 ? 0 : start(window) - 1;
     uint64_t run = word(below / 32);

@@ -96,8 +96,8 @@ const Poseidon& Poseidon::of_arity(unsigned arity) {
   throw std::invalid_argument("Poseidon has no parameters for this arity");
 }
 
-// From the last round backwards: what the next round would add is pulled through the matrix. An
-// S-box keeps its share as its key, and the shares of elements without an S-box travel on.
+// From the last round backwards: the next round's constants are pulled through the matrix. An
+// S-box takes its element as its key. Elements without an S-box go on to the round before.
 void Poseidon::derive_keys() {
   const unsigned width = mds_.size();
   Grain grain(width, partial_rounds_);

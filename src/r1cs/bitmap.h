@@ -1,4 +1,4 @@
-// A set of aux variables that also numbers its members.
+// A set of aux variables, as a bitmap with rank and select.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +14,10 @@ struct alignas(8) BitmapWord {
   uint32_t before = 0;
 
   // Both take a position in the whole bitmap that falls in this word.
-  [[nodiscard]] FILPROVE_SHARED bool test(uint32_t position) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool test(uint32_t position) const {
     return (bits >> (position % 32) & 1) != 0;
   }
-  [[nodiscard]] FILPROVE_SHARED uint32_t rank(uint32_t position) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t rank(uint32_t position) const {
     const uint32_t lower = bits & ((1U << (position % 32)) - 1);
 #ifdef __CUDA_ARCH__
     return before + __popc(lower);
@@ -45,7 +45,7 @@ class Bitmap {
   // size() / 32 + 1 words.
   [[nodiscard]] const std::vector<BitmapWord>& words() const { return words_; }
 
-  // The members of both. The sizes must be equal.
+  // The intersection. The sizes must be equal.
   friend Bitmap operator&(const Bitmap& a, const Bitmap& b);
 
  private:

@@ -2,6 +2,7 @@
 
 #include <tbb/parallel_for.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <stdexcept>
@@ -17,14 +18,21 @@ Circuit record(const Description& describe) {
 }
 
 Witness fill(const Circuit& circuit, Work& work, const Description& describe) {
-  Witness witness(circuit);
+  Witness witness;
+  fill_into(witness, circuit, work, nullptr, describe);
+  return witness;
+}
+
+void fill_into(Witness& witness, const Circuit& circuit, Work& work, const Advanced& advanced,
+               const Description& describe) {
+  witness = Witness(circuit);
   Builder builder;
   builder.circuit_ = &circuit;
   builder.witness_ = &witness;
   builder.work_ = &work;
+  builder.advanced_ = advanced ? &advanced : nullptr;
   describe(builder);
   builder.confirm_position(circuit.aux, circuit.inputs);
-  return witness;
 }
 
 Num Builder::allocate(const Fr& value) {
@@ -72,7 +80,8 @@ Variable Builder::allocate_input(const Fr& value) {
 }
 
 Faults Builder::finish_with(size_t count, Sections structure,
-                            const std::function<void(Builder&, size_t)>& describe) {
+                            const std::function<void(Builder&, size_t)>& describe,
+                            size_t distinct) {
   if (!filling()) {
     const size_t copies = structure == Sections::kIdentical ? count - 1 : 0;
     for (size_t i = 0; i < count - copies; ++i) {
@@ -83,23 +92,73 @@ Faults Builder::finish_with(size_t count, Sections structure,
 
   const uint32_t aux_each = (circuit_->aux - aux_) / count;
   const uint32_t inputs_each = (circuit_->inputs - input_) / count;
-  Faults faults;
-  std::mutex faults_mutex;
-  tbb::parallel_for(size_t{0}, count, [&](size_t i) {
-    work_->checkpoint();
+  const auto at_section = [&](size_t i) {
     Builder section = *this;
     section.seek(aux_ + (i * aux_each), input_ + (i * inputs_each));
-    try {
-      describe(section, i);
-      section.confirm_position(aux_ + ((i + 1) * aux_each), input_ + ((i + 1) * inputs_each));
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kInput) throw;
-      const std::scoped_lock lock(faults_mutex);
-      faults[i] = error.what();
-    }
-  });
+    return section;
+  };
+  Faults faults;
+  std::mutex mutex;
+  std::vector<bool> done(count);
+  size_t all_done = 0;  // the sections before this one are
+  // Threads take the sections in order, so that the witness grows from its start.
+  const auto in_order = [&](size_t begin, size_t end, const auto& fill_section) {
+    std::atomic<size_t> next = begin;
+    tbb::parallel_for(begin, end, [&](size_t /*turn*/) {
+      work_->checkpoint();
+      const size_t i = next++;
+      Builder section = at_section(i);
+      try {
+        fill_section(section, i);
+        section.confirm_position(aux_ + ((i + 1) * aux_each), input_ + ((i + 1) * inputs_each));
+      } catch (const Error& error) {
+        if (error.fault() != Fault::kInput) throw;
+        const std::scoped_lock lock(mutex);
+        faults[i] = error.what();
+        return;
+      }
+      const std::scoped_lock lock(mutex);
+      done[i] = true;
+      if (i != all_done) return;
+      while (all_done < count && done[all_done]) ++all_done;
+      if (advanced_ != nullptr) (*advanced_)(aux_ + (all_done * aux_each));
+    });
+  };
+
+  distinct = std::min(distinct, count);
+  in_order(0, distinct, describe);
+  if (faults.empty()) {
+    const Builder source = at_section(distinct);
+    in_order(distinct, count, [&](Builder& section, size_t /*i*/) {
+      section.copy_section(source, aux_each, inputs_each);
+    });
+  }
   seek(circuit_->aux, circuit_->inputs);
   return faults;
+}
+
+void Builder::copy_section(const Builder& source, uint32_t aux, uint32_t inputs) {
+  const uint32_t first = source.aux_ - aux;
+  const uint32_t first_field = circuit_->is_field.rank(first);
+  const uint32_t fields = source.field_ - first_field;
+  std::copy_n(witness_->fields.data() + first_field, fields, witness_->fields.data() + field_);
+  field_ += fields;
+  std::copy_n(witness_->inputs.data() + (source.input_ - inputs), inputs,
+              witness_->inputs.data() + input_);
+  input_ += inputs;
+
+  // The source's last word may be the first of a copy that another thread is making.
+  const auto word = [&](size_t i) {
+    return std::atomic_ref(witness_->bits[(first / 64) + i]).load(std::memory_order_relaxed);
+  };
+  const unsigned shift = first % 64;
+  std::vector<uint64_t> words((aux + 63) / 64);
+  for (size_t i = 0; i < words.size(); ++i) {
+    const bool spills = shift > 0 && (64 * (i + 1)) - shift < aux;
+    words[i] = word(i) >> shift | (spills ? word(i + 1) << (64 - shift) : 0);
+  }
+  if (aux % 64 != 0) words.back() &= (uint64_t{1} << (aux % 64)) - 1;
+  allocate_bits(words, aux);
 }
 
 void Builder::seek(uint32_t aux, uint32_t input) {

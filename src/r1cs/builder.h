@@ -1,4 +1,4 @@
-// What a circuit is written against, once. The same description either records the circuit's
+// The interface for writing circuits. The same code either records the circuit's
 // structure, on blank values, or fills a witness, without building any row.
 #pragma once
 
@@ -32,7 +32,7 @@ enum class Sections : uint8_t {
   kSameSize,   // in the earlier variables that they use
 };
 
-// Why each faulty section has no witness, by its number.
+// For each faulty section, by its number: why it has no witness.
 using Faults = std::map<size_t, std::string>;
 
 class Builder;
@@ -41,6 +41,11 @@ using Description = std::function<void(Builder&)>;
 Circuit record(const Description& describe);
 // `circuit` must have been recorded from the same description, on values of the same shape.
 Witness fill(const Circuit& circuit, Work& work, const Description& describe);
+// Told, from any thread, that the aux variables below this number have their values.
+using Advanced = std::function<void(uint32_t)>;
+// As fill(), for a caller that reads the witness while it is filled. `advanced` may be null.
+void fill_into(Witness& witness, const Circuit& circuit, Work& work, const Advanced& advanced,
+               const Description& describe);
 
 class Builder {
  public:
@@ -74,16 +79,21 @@ class Builder {
 
   // Ends the circuit with `count` sections of one size, which are filled in parallel. A section may
   // use what came before the first, but nothing of another section. One that throws kInput does
-  // not stop the others.
+  // not stop the others. Sections after the first `distinct` have the values of the last of those,
+  // and are copied from it.
   [[nodiscard]] Faults finish_with(size_t count, Sections structure,
-                                   const std::function<void(Builder&, size_t)>& describe);
+                                   const std::function<void(Builder&, size_t)>& describe,
+                                   size_t distinct = SIZE_MAX);
 
  private:
   friend Circuit record(const Description& describe);
-  friend Witness fill(const Circuit& circuit, Work& work, const Description& describe);
+  friend void fill_into(Witness& witness, const Circuit& circuit, Work& work,
+                        const Advanced& advanced, const Description& describe);
 
   Builder() = default;
   void seek(uint32_t aux, uint32_t input);
+  // Repeats the last `aux` variables and `inputs` inputs that come before the source's position.
+  void copy_section(const Builder& source, uint32_t aux, uint32_t inputs);
   void confirm_position(uint32_t aux, uint32_t input) const;
 
   Recorder* recorder_ = nullptr;
@@ -91,7 +101,8 @@ class Builder {
   const Circuit* circuit_ = nullptr;
   Witness* witness_ = nullptr;
   Work* work_ = nullptr;
-  uint32_t aux_ = 0;  // the next of each to be filled
+  const Advanced* advanced_ = nullptr;
+  uint32_t aux_ = 0;  // these are the next indices to fill
   uint32_t field_ = 0;
   uint32_t input_ = 1;
 };

@@ -32,7 +32,7 @@ struct alignas(8) Term {
   uint32_t coefficient = 0;  // an index into Template::coefficients
 };
 
-// Compressed rows. Within a row no local appears twice and no coefficient is zero.
+// In CSR form. Within a row no local appears twice and no coefficient is zero.
 struct Matrix {
   std::vector<uint32_t> row_starts = {0};
   std::vector<Term> terms;
@@ -61,8 +61,8 @@ struct alignas(16) Instance {
   uint32_t first_aux = 0;
   uint32_t first_wire = 0;  // an index into Circuit::wires
 
-  [[nodiscard]] FILPROVE_SHARED Variable variable(uint32_t local, uint32_t borrowed,
-                                                  const Variable* wires) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE Variable variable(uint32_t local, uint32_t borrowed,
+                                                       const Variable* wires) const {
     return local < borrowed ? wires[first_wire + local] : first_aux + (local - borrowed);
   }
 };
@@ -71,7 +71,7 @@ struct Circuit {
   // Appends an instance of templates[shape], after all rows and aux variables so far.
   void append(uint32_t shape, std::span<const Variable> borrowed);
   // Call once, after the last instance and with `inputs` set. Appends Groth16's row for each input
-  // (A is the input, B and C are empty) and works out the members marked as derived.
+  // (A is the input, B and C are empty) and computes the last group of members.
   void finish();
 
   [[nodiscard]] const Template& shape_of(const Instance& instance) const {
@@ -91,7 +91,7 @@ struct Circuit {
   uint32_t inputs = 1;  // the constant included
   uint32_t aux = 0;
 
-  // Derived.
+  // Computed by finish().
   Bitmap is_field;                    // aux variables that are not bits
   Bitmap in_a;                        // aux variables with a coefficient in some A row
   Bitmap in_b;                        // likewise in some B row

@@ -34,9 +34,9 @@ struct Bits {
 
 // `value` must be below 2^count. Each bit gets its boolean row.
 Bits allocate_boolean(Builder& builder, const Fr::Limbs& value, uint32_t count);
-// The 255 bits of an element, tied to it by a row whose A and B are empty.
+// The 255 bits of an element, constrained by a row whose A and B are empty.
 Bits decompose(Builder& builder, const Num& element);
-// Its low `count` bits, which must be all of it, tied to it by the row (sum of bits) * 1 = element.
+// Its low `count` bits, with none above, constrained by the row (sum of bits) * 1 = element.
 Bits unpack(Builder& builder, const Num& element, uint32_t count);
 
 // These three take at most 64 bits, least significant first.

@@ -1,4 +1,4 @@
-// Rows written over variable numbers, and the template that they amount to.
+// Rows as linear combinations of variables, and their conversion to a template.
 #pragma once
 
 #include <array>

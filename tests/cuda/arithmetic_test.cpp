@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "cuda/arith/fixed_factor.h"
+#include "cuda/arith/quarters.h"
+#include "cuda/arith/shared_factor.h"
 #include "support/toy_circuit.h"
 
 namespace filprove::cuda {
@@ -42,9 +44,36 @@ TEST(KernelArithmetic, ScalarField) {
     ASSERT_TRUE(same(a + b, blst_fr_add, a, b));
     ASSERT_TRUE(same(a - b, blst_fr_sub, a, b));
     ASSERT_TRUE(same(a * b, blst_fr_mul, a, b));
-    ASSERT_TRUE(same(a * FixedFactor::of(b), blst_fr_mul, a, b));
-    ASSERT_TRUE(same(b * FixedFactor::of(a), blst_fr_mul, a, b));
+    const Scalar::Integer loose = b.limbs + ScalarModulus::modulus();
+    ASSERT_TRUE(same(Scalar::below_modulus(FixedFactor::of(b).times(a.limbs)), blst_fr_mul, a, b));
+    ASSERT_TRUE(same(Scalar::below_modulus(FixedFactor::of(a).times(loose)), blst_fr_mul, a, b));
     ASSERT_TRUE(same(Scalar{a.integer()}, blst_fr_from, a));
+  }
+}
+
+// Quarters anywhere in their range, and often at its ends.
+TEST(KernelArithmetic, QuartersJoinToTheirValue) {
+  toy::Random random(4);
+  const Fr word_base(uint64_t{1} << 32);
+  const auto reduced = [](const Scalar::Integer& integer) {
+    return std::bit_cast<Fr::Limbs>(Scalar::below_modulus(integer));
+  };
+  for (int trial = 0; trial < kTrials; ++trial) {
+    std::array<Quarter, 4> quarters;
+    Fr value;
+    for (int t = 4; t-- > 0;) {
+      const std::array<uint32_t, 4> tops = {0, (1U << 24) - 1, 1U << 23,
+                                            static_cast<uint32_t>(random() % (1U << 24))};
+      const uint32_t top = tops[random() % 4];
+      const auto low = awkward<Scalar>(random).limbs;
+      quarters[t] = {{low[2], low[3], top - (1U << 23)}};
+      value =
+          (((value + Fr(top) - Fr(1U << 23)) * word_base + Fr(low[3])) * word_base) + Fr(low[2]);
+    }
+    const Scalar::Integer joined = join(quarters);
+    ASSERT_EQ(reduced(joined), value.to_limbs());
+    const uint32_t factor = (1U << 27) - 1 - (trial % 2 == 0 ? 0 : random() % (1U << 27));
+    ASSERT_EQ(reduced(times_small(joined, factor)), (value * Fr(factor)).to_limbs());
   }
 }
 
@@ -62,6 +91,10 @@ TEST(KernelArithmetic, BaseField) {
     ASSERT_TRUE(same(cross(a, b, b, b), blst_fp_mul, a - b, b));
     const Fp loose{b.limbs + BaseModulus::modulus()};
     ASSERT_TRUE(same(tightened(loose_product(loose, loose)), blst_fp_sqr, b));
+    const SharedFactor<Fp> shared(loose);
+    ASSERT_TRUE(same(tightened(shared.times(loose)), blst_fp_sqr, b));
+    ASSERT_TRUE(same(tightened(shared.times(loose_difference(a, b))), blst_fp_mul, a - b, b));
+    ASSERT_TRUE(same(tightened(SharedFactor<Fp>(a).times(loose)), blst_fp_mul, a, b));
     ASSERT_TRUE(same(loose.square(), blst_fp_sqr, b));
     ASSERT_TRUE(same(loose.inverse(), blst_fp_inverse, b));
   }

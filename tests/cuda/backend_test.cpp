@@ -1,10 +1,10 @@
 // The CUDA back end as a whole, byte for byte against the CPU's.
 #include "cuda/backend.h"
 
-#include <atomic>
-#include <mutex>
+#include <deque>
 
 #include "cuda/needs_card.h"
+#include "groth16/derivation/derive.h"
 #include "support/toy_key.h"
 
 namespace filprove::cuda {
@@ -21,7 +21,7 @@ class CudaBackend : public NeedsCard {
  protected:
   void SetUp() override {
     NeedsCard::SetUp();
-    if (!IsSkipped()) gpu = open_backend({.limit_bytes = 2048 * kMiB});
+    if (has_card()) gpu = open_backend({.limit_bytes = 2048 * kMiB});
   }
 
   std::string cpu_proofs(const toy::Key& key, size_t count) {
@@ -33,7 +33,8 @@ class CudaBackend : public NeedsCard {
     const std::string expected = cpu_proofs(key, count);
     const auto loaded = gpu->load(key.plain);
     loaded->warm(0, work);
-    EXPECT_EQ(loaded->footprint().device_bytes, key.plain->bytes());
+    EXPECT_GE(loaded->footprint().device_bytes, key.plain->bytes());
+    EXPECT_EQ(loaded->host_bytes_wanted(), 0U);
     EXPECT_EQ(toy::verified_proofs(*key.plain, *loaded, count), expected);
 
     gpu->tune({.affine_rounds = 2, .chunk_points = 50, .resident_percent = 10});
@@ -46,7 +47,6 @@ class CudaBackend : public NeedsCard {
     gpu->tune({.pinned_staging = 0});
     EXPECT_EQ(toy::verified_proofs(*key.derived, *gpu->load(key.derived), count), expected);
 
-    // With all of H on the device, rows whose scalars are zero are left out.
     gpu->tune({.pass_entries = 100});
     const auto derived = gpu->load(key.derived);
     derived->warm(0, work);
@@ -59,6 +59,88 @@ class CudaBackend : public NeedsCard {
 };
 
 TEST_F(CudaBackend, ProvesCircuitsOfBits) { expect_proofs(toy::Key(mostly_bits(), *cpu), 3); }
+
+TEST_F(CudaBackend, ProvesAsManyPartitionsAsPorepAndSnapDealsHave) {
+  const toy::Key key(toy::random_circuit(4, 4, 20, 1), *cpu);
+  const std::string expected = cpu_proofs(key, 16);
+  const auto loaded = gpu->load(key.derived);
+  for (const auto [count, percent] : {std::pair(10, 100), {16, 40}}) {
+    gpu->tune({.chunk_points = 8, .resident_percent = percent});
+    loaded->warm(UINT64_MAX, work);
+    EXPECT_EQ(toy::verified_proofs(*key.derived, *loaded, count),
+              expected.substr(0, count * groth16::Proof::kBytes));
+  }
+}
+
+class Uploads : public Work {
+ public:
+  void record(const Span& span) override { bytes += span.phase == Phase::kUpload ? span.bytes : 0; }
+
+  uint64_t bytes = 0;
+};
+
+// With six witnesses each, the three provers' bits take two groups of buckets.
+TEST_F(CudaBackend, GuestsGetTheirBitsFromTheHostsReadingOfTheKey) {
+  const toy::Key key(toy::random_circuit(5, 4, 30, 1), *cpu);
+  const auto loaded = gpu->load(key.derived);
+  std::vector<r1cs::Witness> witnesses;
+  for (size_t i = 0; i < 18; ++i) witnesses.push_back(toy::random_witness(*key.circuit, i));
+  std::deque<groth16::Prover> provers;
+  for (size_t i = 0; i < 3; ++i)
+    provers.emplace_back(*key.derived, std::span(witnesses).subspan(6 * i, 6));
+
+  std::array<Uploads, 3> uploads;
+  for (size_t i = 0; i < 3; ++i) {
+    for (size_t step = 0; step < provers[i].steps(); ++step) {
+      std::vector<groth16::Prover*> guests;
+      for (groth16::Prover& other : provers) {
+        if (other.can_join(provers[i], step)) guests.push_back(&other);
+      }
+      provers[i].run_step(step, *loaded, uploads[i], guests);
+    }
+    const std::vector<groth16::Proof> proofs = provers[i].assemble(work);
+    for (size_t j = 0; j < 6; ++j) {
+      EXPECT_TRUE(
+          verify(key.plain->vk, proofs[j], std::span(witnesses[(6 * i) + j].inputs).subspan(1)));
+    }
+  }
+  const uint64_t pass_bytes = key.derived->bytes() - (G1Affine::kBytes * key.circuit->rows);
+  EXPECT_GE(uploads[0].bytes, uploads[1].bytes + pass_bytes);
+  EXPECT_EQ(uploads[1].bytes, uploads[2].bytes);
+}
+
+TEST_F(CudaBackend, AWitnessIsReadAsItIsFilledAndUploadedOnce) {
+  const toy::Key key(toy::random_circuit(6, 12, 3, 15), *cpu);
+  const r1cs::Circuit& circuit = *key.circuit;
+  const r1cs::Witness whole = toy::random_witness(circuit, 0);
+  std::array<r1cs::Witness, 1> growing;
+  std::set<uint32_t> asked;
+  const auto fill_up_to = [&](uint32_t end) {
+    asked.insert(end);
+    std::copy_n(whole.fields.data(), circuit.is_field.rank(end), growing[0].fields.data());
+    for (uint32_t i = 0; i < end; ++i)
+      growing[0].bits[i / 64] |= whole.bits[i / 64] & (uint64_t{1} << (i % 64));
+    if (end == circuit.aux) growing[0].inputs = whole.inputs;
+  };
+
+  // With the key on the card two sums go side by side, and otherwise one after the other.
+  for (const int percent : {100, 60}) {
+    gpu->tune({.chunk_points = 50, .resident_percent = percent});
+    const auto loaded = gpu->load(key.plain);
+    loaded->warm(0, work);
+    growing[0] = r1cs::Witness(circuit);
+    asked.clear();
+    groth16::Prover prover(*key.plain, growing, {.pass_and_quotient = true});
+    ASSERT_EQ(prover.steps(), 1U);
+    Uploads uploads;
+    prover.run_step(0, *loaded, uploads, {}, fill_up_to);
+    EXPECT_TRUE(
+        verify(key.plain->vk, prover.assemble(work)[0], std::span(whole.inputs).subspan(1)));
+    EXPECT_GT(asked.size(), 2U);
+    EXPECT_LE(uploads.bytes, r1cs::Witness::bytes(circuit) + key.plain->bytes() -
+                                 loaded->footprint().device_bytes);
+  }
+}
 
 TEST_F(CudaBackend, ProvesCircuitsOfFieldElements) {
   expect_proofs(toy::Key(mostly_fields(), *cpu), 2);
@@ -84,13 +166,22 @@ TEST_F(CudaBackend, KeepsToItsLimit) {
   const uint64_t idle = gpu->info().used_bytes;
   const auto one = gpu->load(first.plain);
   const auto other = gpu->load(second.plain);
-  for (const auto& [key, loaded] : {std::pair(&first, one.get()), {&second, other.get()}}) {
-    loaded->warm(0, work);
-    EXPECT_EQ(toy::verified_proofs(*key->plain, *loaded, 1), cpu_proofs(*key, 1));
-    EXPECT_LE(gpu->info().used_bytes, least);
+  one->warm(0, work);
+  EXPECT_EQ(toy::verified_proofs(*first.plain, *one, 1), cpu_proofs(first, 1));
+  EXPECT_LE(gpu->info().used_bytes, least);
+
+  // The first key has left no room for the second's tables, so those lie in the scratch area.
+  const groth16::Footprint held = one->footprint();
+  other->warm(0, work);
+  for (int turn = 0; turn < 2; ++turn) {
+    EXPECT_EQ(toy::verified_proofs(*second.plain, *other, 1), cpu_proofs(second, 1));
+    EXPECT_EQ(toy::verified_proofs(*first.plain, *one, 1), cpu_proofs(first, 1));
   }
+  EXPECT_EQ(one->footprint().device_bytes, held.device_bytes);
+  EXPECT_LE(gpu->info().used_bytes, least);
+  one->cool();
   other->cool();
-  gpu->release_scratch();
+  gpu->release_scratch(0);
   EXPECT_EQ(gpu->info().used_bytes, idle);
 }
 
@@ -122,7 +213,7 @@ TEST_F(CudaBackend, StopsWhenAskedAndThenRecordsEveryPhase) {
   const auto loaded = gpu->load(key.plain);
   const std::array witness = {toy::random_witness(*key.circuit, 0)};
   StoppingWork stopping;
-  EXPECT_THAT([&] { loaded->quotient_sum(witness[0], 0, stopping); },
+  EXPECT_THAT([&] { loaded->sums({.quotient = witness.data()}, stopping); },
               FailsWith(Fault::kCancelled, "stop"));
   const auto proofs = prove(*key.plain, *loaded, witness, stopping);
   EXPECT_TRUE(verify(key.plain->vk, proofs[0], std::span(witness[0].inputs).subspan(1)));

@@ -1,20 +1,45 @@
-// The CUDA runtime's stand-in for tests: a small card whose memory is the host's and whose streams
-// do their work at once. It shows errors of arithmetic and indexing, not of ordering.
+// The CUDA runtime's stand-in for tests: two small cards whose memory is the host's and whose
+// streams do their work at once. It shows errors of arithmetic and indexing, not of ordering.
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <numeric>
 #include <utility>
 #include <vector>
 
 #include "base/work.h"
+#include "cuda/emulated_runtime.h"
 #include "cuda/runtime.h"
 #include "cuda/survey.h"
 
 namespace filprove::cuda {
 namespace {
 
-constexpr uint64_t kCardBytes = uint64_t{8} << 30;
+thread_local int selected = 0;
+
+// Of the pieces of memory that are given out or pinned.
+class Sizes {
+ public:
+  void add(void* piece, size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    sizes_[piece] = bytes;
+  }
+  size_t remove(void* piece) {
+    const std::scoped_lock lock(mutex_);
+    return sizes_.extract(piece).mapped();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<void*, size_t> sizes_;
+};
+
+Sizes& sizes() {
+  static Sizes all;
+  return all;
+}
 
 Clock::time_point time_of(const Handle& handle) {
   return *static_cast<const Clock::time_point*>(handle.get());
@@ -22,19 +47,44 @@ Clock::time_point time_of(const Handle& handle) {
 
 }  // namespace
 
-Survey survey() { return {true, "none", {{0, "emulated", kCardBytes, 90, ""}}, ""}; }
-void select_device(int /*ordinal*/) {}
+EmulatedHost& emulated_host() {
+  static EmulatedHost host;
+  return host;
+}
+
+Survey survey() {
+  constexpr uint64_t kBytes = EmulatedCard::kBytes;
+  return {true, "none", {{0, "emulated", kBytes, 90, ""}, {1, "emulated", kBytes, 90, ""}}, ""};
+}
+void select_device(int ordinal) { selected = ordinal; }
 Traits device_traits() { return {1, 1.7e9, 2.5e10}; }
-MemoryState device_memory() { return {kCardBytes, kCardBytes}; }
+MemoryState device_memory() {
+  const EmulatedCard& card = emulated_host().cards.at(selected);
+  const uint64_t taken = card.allocated_bytes + card.foreign_bytes;
+  return {EmulatedCard::kBytes - std::min(taken, EmulatedCard::kBytes), EmulatedCard::kBytes};
+}
 
 void* device_allocate(size_t bytes) {
+  EmulatedCard& card = emulated_host().cards.at(selected);
+  if (bytes > device_memory().free_bytes || bytes > card.largest_allocation) return nullptr;
   void* memory = std::aligned_alloc(256, (bytes + 255) / 256 * 256);
+  sizes().add(memory, bytes);
+  card.allocated_bytes += bytes;
   // Device memory does not come zeroed either.
   return std::memset(memory, 0xa5, std::min<size_t>(bytes, size_t{32} << 20));
 }
-void device_free(int /*ordinal*/, void* pointer) noexcept { std::free(pointer); }
-bool pin_pages(void* /*pages*/, size_t /*bytes*/) { return true; }
-void unpin_pages(int /*ordinal*/, void* /*pages*/) noexcept {}
+void device_free(int ordinal, void* pointer) noexcept {
+  emulated_host().cards[ordinal].allocated_bytes -= sizes().remove(pointer);
+  std::free(pointer);
+}
+bool pin_pages(void* pages, size_t bytes) {
+  sizes().add(pages, bytes);
+  emulated_host().pinned_bytes += bytes;
+  return true;
+}
+void unpin_pages(int /*ordinal*/, void* pages) noexcept {
+  emulated_host().pinned_bytes -= sizes().remove(pages);
+}
 
 bool Event::happened() const { return true; }
 void Event::wait() const {}
@@ -51,19 +101,6 @@ void Stream::wait_for(const Event& /*event*/) {}
 void Stream::finish() noexcept {}
 void Stream::copy(void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); }
 void Stream::clear(void* to, size_t bytes) { std::memset(to, 0, bytes); }
-
-void Stream::sort_pairs(SortBuffer& keys, SortBuffer& values, uint32_t count, int key_bits,
-                        void* scratch) {
-  std::memset(scratch, 0xa5, scratch_bytes(count));
-  std::vector<uint32_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](uint32_t i) { return keys.current[i] % (uint64_t{1} << key_bits); });
-  for (SortBuffer* buffer : {&keys, &values}) {
-    for (uint32_t i = 0; i < count; ++i) buffer->spare[i] = buffer->current[order[i]];
-    std::swap(buffer->current, buffer->spare);
-  }
-}
 
 void Stream::exclusive_sum(uint32_t* values, uint32_t count, void* /*scratch*/) {
   uint32_t sum = 0;

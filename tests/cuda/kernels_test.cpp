@@ -1,10 +1,8 @@
 #include "cpu/quotient.h"
 #include "cuda/kernels/decode.h"
-#include "cuda/msm.h"
 #include "cuda/needs_card.h"
 #include "cuda/quotient.h"
-#include "math/ntt.h"
-#include "support/msm_cases.h"
+#include "support/toy_circuit.h"
 
 namespace filprove::cuda {
 namespace {
@@ -15,7 +13,7 @@ class Kernels : public NeedsCard {
  protected:
   void SetUp() override {
     NeedsCard::SetUp();
-    if (IsSkipped()) return;
+    if (!has_card()) return;
     device.emplace(Options{.limit_bytes = uint64_t{2} << 30});
     step.emplace(*device, work);
   }
@@ -27,22 +25,6 @@ class Kernels : public NeedsCard {
     std::vector<T> values(count);
     step->download(values.data(), from, count * sizeof(T));
     return values;
-  }
-
-  template <class Group>
-  void expect_msm(uint32_t size, const groth16::Tuning& tuning) {
-    const toy::MsmCase<Group> problem(size, size);
-    device->tune(tuning);
-    Arena arena = scratch();
-    const auto* points = reinterpret_cast<std::byte*>(step->upload(arena, problem.bases));
-    const ScalarsView scalars{arena.take<uint32_t>(ScalarsView::kWords * size), size};
-    enqueue_scalars(step->stream(), step->upload(arena, problem.scalars), Fr::one(), 0, scalars);
-    const MsmShape shape{.points = size, .resident = size, .window_bits = tuning.window_h};
-    const auto sums = Msm<Group>::compute(*step, Phase::kMsmH, shape, arena, [&](Msm<Group>& msm) {
-      msm.add_scaled({points, 0, size}, scalars);
-    });
-    EXPECT_TRUE(sums[0] == problem.sum) << size << " points, window " << tuning.window_h << ", "
-                                        << tuning.affine_rounds << " rounds";
   }
 
   // Both kinds of scalars, with `room` bytes for field elements of the witness.
@@ -72,42 +54,6 @@ class Kernels : public NeedsCard {
   std::optional<Device> device;
   std::optional<Step> step;
 };
-
-// One, two and three passes, with every remainder of the levels by three.
-TEST_F(Kernels, NttEqualsTheCpus) {
-  toy::Random random(1);
-  for (const unsigned log_size : {3, 4, 5, 9, 10, 11, 12, 13, 14, 19}) {
-    std::vector<Fr> values(1 << log_size);
-    for (Fr& value : values) value = toy::random_fr(random);
-    Arena arena = scratch();
-    const DomainTables tables(log_size, &*step, arena);
-    Fr* on_device = step->upload(arena, values);
-    const Ntt ntt(Fr::root_of_unity(log_size), log_size);
-
-    enqueue_to_reversed(step->stream(), tables.forward, on_device);
-    ntt.to_reversed<Fr>(values);
-    EXPECT_TRUE(download(on_device, values.size()) == values) << log_size;
-    enqueue_from_reversed(step->stream(), tables.forward, on_device);
-    ntt.from_reversed<Fr>(values);
-    EXPECT_TRUE(download(on_device, values.size()) == values) << log_size;
-  }
-}
-
-TEST_F(Kernels, MsmInG1EqualsTheSumInTheExponent) {
-  for (const uint32_t size : {1, 2, 37, 1500}) expect_msm<Group1>(size, {});
-  for (const int64_t rounds : {0, 1, 2, 7}) {
-    expect_msm<Group1>(200, {.window_h = 2 + rounds, .affine_rounds = rounds, .affine_batch = 9});
-  }
-  expect_msm<Group1>(700, {.window_h = 9, .affine_rounds = 2, .pass_entries = 300});
-  // On the emulated device, long enough for two waves and for staggered batches.
-  expect_msm<Group1>(4000, {.window_h = 5, .affine_rounds = 3, .affine_batch = 40});
-}
-
-TEST_F(Kernels, MsmInG2EqualsTheSumInTheExponent) {
-  expect_msm<Group2>(1, {});
-  expect_msm<Group2>(150, {.affine_rounds = 0});
-  expect_msm<Group2>(150, {.window_h = 4, .affine_rounds = 3});
-}
 
 TEST_F(Kernels, QuotientEqualsTheCpus) {
   expect_quotient(*toy::random_circuit(1, 40, 30, 8), 1 << 20);

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "cuda/plan/circuit_plan.h"
 #include "cuda/plan/msm_plan.h"
 #include "support/toy_key.h"
@@ -13,35 +15,30 @@ constexpr Traits kH100{132, 1.98e9, 3.35e12};
 constexpr Traits kRtx4090{128, 2.52e9, 1.008e12};
 constexpr uint32_t kPoints = (1 << 27) - 1;
 // The 64 GiB circuits, which are the largest.
-constexpr CircuitSize kPorep{1 << 27, 328, 131'076'643, 1'789'606};
-constexpr CircuitSize kWindowPost{1 << 27, 25'301, 131'500'200, 130'327'200};
+constexpr CircuitSize kPorep{1 << 27, 328, 131'076'643, 1'789'606, true};
+constexpr CircuitSize kWindowPost{1 << 27, 25'301, 131'500'200, 130'327'200, false};
 
 TEST(Plan, StaysInItsBudgetAndWidensWindowsWithIt) {
-  for (const uint32_t resident : {0U, kPoints / 3, kPoints}) {
+  for (const uint32_t run : {1U << 21, kPoints / 3, kPoints}) {
     for (const uint32_t point_bytes : {96, 192}) {
       std::vector<uint32_t> windows;
       for (const uint64_t budget : {kGiB / 4, kGiB, 5 * kGiB, 18 * kGiB}) {
-        const MsmPlan plan = plan_msm({point_bytes, kPoints, resident}, budget, kH100, {});
+        const MsmPlan plan = plan_msm({point_bytes, kPoints, run}, budget, kH100, {});
         EXPECT_LE(plan.bytes(), budget);
-        EXPECT_EQ(plan.chunk_points > 0, resident < kPoints);
-        windows.push_back(plan.windows.count);
+        windows.push_back(plan.sort.layout.windows.count);
       }
       EXPECT_GT(windows.front(), windows.back());
     }
   }
 }
 
-TEST(Plan, UsesAffineRoundsOnlyWhereMemoryKeepsUp) {
-  const auto rounds = [](const Traits& traits) {
-    const MsmPlan plan = plan_msm({96, kPoints, kPoints}, 18 * kGiB, traits, {});
-    return plan.rounds(plan.pass_entries, plan.pass_groups);
-  };
-  EXPECT_GE(rounds(kH100), 3U);
-  EXPECT_EQ(rounds(kRtx4090), 0U);
+TEST(Plan, UsesAffineAdditionsOnlyWhereMemoryKeepsUp) {
+  EXPECT_TRUE(plan_msm({96, kPoints, kPoints}, 18 * kGiB, kH100, {}).affine);
+  EXPECT_FALSE(plan_msm({96, kPoints, kPoints}, 18 * kGiB, kRtx4090, {}).affine);
 }
 
 TEST(Plan, RefusesWhatCannotFit) {
-  EXPECT_THAT([] { plan_msm({96, kPoints, 0}, 1 << 20, kH100, {}); },
+  EXPECT_THAT([] { plan_msm({96, kPoints, kPoints}, 1 << 20, kH100, {}); },
               toy::FailsWith(Fault::kResource, "does not fit in the 1 MiB"));
 }
 
@@ -50,8 +47,46 @@ TEST(Plan, TheLargestCircuitsLeaveRoomOnATenGiBCard) {
     EXPECT_GT(scratch_sizes(size).least, 8 * kGiB);
     EXPECT_LT(scratch_sizes(size).least, (8 * kGiB) + (kGiB / 3));
   }
-  EXPECT_TRUE(kPorep.is_mostly_bits());
-  EXPECT_FALSE(kWindowPost.is_mostly_bits());
+}
+
+// A derived 32 GiB PoRep key, by its circuit's counts.
+Placement porep_on(const Traits& traits, double link_rate) {
+  return {kPorep,
+          96 * uint64_t{130'278'869},
+          (96 * uint64_t{260'000'000}) + (192 * uint64_t{33'000'000}),
+          uint64_t{560} << 20,
+          traits,
+          link_rate,
+          {}};
+}
+
+TEST(Plan, KeepsMostOfHOnATwentyFourGBCard) {
+  // What a limit of 21 GiB leaves beside the driver, the urgent lane and the tables.
+  constexpr uint64_t kAvailable = (21 * kGiB) - (uint64_t{1450} << 20);
+  for (const auto& [traits, rate] : {std::pair(kH100, 39e9), {kRtx4090, 24e9}, {kRtx4090, 12e9}}) {
+    const Placement key = porep_on(traits, rate);
+    const MemoryPlan plan = plan_memory(key, kAvailable, 0);
+    EXPECT_LE(plan.scratch_bytes + plan.resident_bytes, kAvailable);
+    EXPECT_GT(plan_step(key, plan).bits_bytes, 0U) << "copies must overlap the arithmetic";
+    const uint64_t tail = key.h_bytes - std::min(key.h_bytes, plan.resident_bytes);
+    EXPECT_LE((10 * tail) + key.pass_bytes + key.repeated_bytes, 43 * kGiB) << rate;
+  }
+}
+
+TEST(Plan, FitsEveryCardAndIsNeverSlowerOnALargerOne) {
+  const Placement key = porep_on(kH100, 39e9);
+  double before = INFINITY;
+  for (const uint64_t available :
+       {scratch_sizes(kPorep).least, 9 * kGiB, 14 * kGiB, 20 * kGiB, 38 * kGiB, 75 * kGiB}) {
+    const MemoryPlan plan = plan_memory(key, available, 0);
+    EXPECT_GE(plan.scratch_bytes, scratch_sizes(kPorep).least);
+    EXPECT_LE(plan.scratch_bytes + plan.resident_bytes, available);
+    const StepPlan step = plan_step(key, plan);
+    EXPECT_LT(step.seconds, before) << available;
+    before = step.seconds;
+  }
+  EXPECT_EQ(plan_memory(key, 75 * kGiB, 0).resident_bytes, key.key_bytes());
+  EXPECT_GE(plan_memory(key, 38 * kGiB, 21 * kGiB).scratch_bytes, 21 * kGiB);
 }
 
 }  // namespace

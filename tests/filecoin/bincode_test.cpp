@@ -1,6 +1,7 @@
 // PoSt and SnapDeals requests that are unusual or wrong.
 #include "filecoin/bincode.h"
 
+#include "filecoin/proof_kind.h"
 #include "math/sha256.h"
 #include "samples.h"
 
@@ -32,15 +33,33 @@ TEST(Post, ListsEveryFaultySector) {
   const std::string first = sector_of(request.vanilla_proofs[0]);
   const std::string second = sector_of(request.vanilla_proofs[1]);
   const auto both = StartsWith("faulty sectors: " + first + ", " + second + ";");
-  EXPECT_THAT(refusal(request, [](Request& r) { r.randomness[0] ^= 1; }),
-              AllOf(both, HasSubstr("wrong challenge")));
-
   request.vanilla_proofs[0][kFirstSibling] ^= 1;
   request.vanilla_proofs[1].pop_back();
   EXPECT_THAT(
       refusal(request),
       AllOf(both, HasSubstr(first + ": the Merkle path of challenge 0 does not reach its root"),
             HasSubstr(second + ": the vanilla proof is truncated")));
+}
+
+TEST(Post, SuspectsTheRequestWhenAllSectorsAnswerOtherChallenges) {
+  const Request good = sample("wpost-2k");
+  const auto suspects = [&](const char* type) {
+    return AllOf(HasSubstr(concat("suspect its proof type (", type, ") or its randomness")),
+                 HasSubstr(sector_of(good.vanilla_proofs[1]) + ": wrong challenge"),
+                 testing::Not(HasSubstr("faulty")));
+  };
+  EXPECT_THAT(refusal(good, [](Request& r) { r.randomness[0] ^= 1; }), suspects("10"));
+  EXPECT_THAT(refusal(good, [](Request& r) { r.registered_proof = 5; }), suspects("5"));
+}
+
+TEST(Post, TheSearchForFaultySectorsCanBeStopped) {
+  struct Stopped : Work {
+    void checkpoint() override { fail(Fault::kCancelled, "stopped"); }
+  } work;
+  Request request = sample("wpost-2k");
+  request.vanilla_proofs[1].pop_back();
+  EXPECT_THAT([&] { kPostKind.parse(request, work); },
+              toy::FailsWith(Fault::kCancelled, "stopped"));
 }
 
 TEST(Post, RefusesALengthPrefixPastTheEnd) {

@@ -1,4 +1,4 @@
-// prove_fixed REQUEST PARAMS_DIR R S [cpu|cuda]: prints in hex the proof that has this r and s in
+// prove_fixed REQUEST PARAMS_DIR U V [cpu|cuda]: prints in hex the proof that has this blinding in
 // every partition. Such a proof does not hide its witness; it serves to compare provers.
 #include <cstdio>
 
@@ -6,9 +6,9 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "filecoin/statement.h"
+#include "frontends/cuzk/request_file.h"
 #include "groth16/derived_key.h"
 #include "groth16/prover.h"
-#include "server/request_file.h"
 
 namespace filprove {
 namespace {
@@ -58,7 +58,7 @@ void print_proofs(const filecoin::Statement& statement, const std::filesystem::p
 int main(int argc, char** argv) try {
   using namespace filprove;
   if (argc != 5 && argc != 6) {
-    fail(Fault::kUsage, "usage: prove_fixed REQUEST PARAMS_DIR R S [cpu|cuda]");
+    fail(Fault::kUsage, "usage: prove_fixed REQUEST PARAMS_DIR U V [cpu|cuda]");
   }
   const auto statement = parse(server::request_from_json(read_file(argv[1])).request);
   print_proofs(*statement, argv[2], {Fr(std::stoull(argv[3])), Fr(std::stoull(argv[4]))},

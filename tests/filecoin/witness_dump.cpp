@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "filecoin/statement.h"
-#include "server/request_file.h"
+#include "frontends/cuzk/request_file.h"
 #include "witness_bytes.h"
 
 int main(int argc, char** argv) try {

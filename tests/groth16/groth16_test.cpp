@@ -49,7 +49,7 @@ TEST_F(Groth16, MalformedProofsAreRefused) {
 }
 
 TEST_F(Groth16, ResidencyTuningAndTheDerivedKeyLeaveProofsUnchanged) {
-  const size_t count = LoadedKey::kMostPerPass + 1;
+  const size_t count = Order::kMostScalars + 1;
   const auto loaded = backend->load(key.plain);
   const std::string streamed = toy::verified_proofs(*key.plain, *loaded, count);
   EXPECT_EQ(loaded->footprint().host_bytes, 0U);
@@ -64,11 +64,6 @@ TEST_F(Groth16, ResidencyTuningAndTheDerivedKeyLeaveProofsUnchanged) {
   EXPECT_TRUE(streamed.starts_with(toy::verified_proofs(*key.plain, *loaded, 2)));
   EXPECT_TRUE(
       streamed.starts_with(toy::verified_proofs(*key.derived, *backend->load(key.derived), 2)));
-}
-
-TEST_F(Groth16, DerivingFromPointsEqualsTheTrapdoorShortcut) {
-  derive_key(*key.plain, key.folder / "again", *backend, work);
-  EXPECT_TRUE(read_file(key.folder / "again") == read_file(key.paths.derived));
 }
 
 TEST_F(Groth16, DamagedOrForeignDerivedKeysAreRefused) {

@@ -2,6 +2,7 @@
 #include "r1cs/gadgets.h"
 
 #include <gtest/gtest.h>
+#include <algorithm>
 
 #include "math/sha256.h"
 #include "r1cs/digest.h"
@@ -190,6 +191,34 @@ TEST(Builder, ReportsEveryFaultySection) {
   Work work;
   fill(record(describe), work, describe);
   EXPECT_EQ(faults, (Faults{{7, "section 7"}, {207, "section 207"}, {407, "section 407"}}));
+}
+
+TEST(Builder, RepeatedSectionsEqualFilledOnesAndProgressOnlyGrows) {
+  for (const uint32_t bits : {13, 62, 150}) {
+    const auto padded = [&](size_t distinct) {
+      return [=](Builder& builder) {
+        const auto section = [&](Builder& part, size_t i) {
+          const uint64_t word = 0x9e3779b97f4a7c15 * (std::min<size_t>(i, 6) + 1);
+          const std::array<uint64_t, 3> all = {bits < 64 ? word >> (64 - bits) : word, ~word,
+                                               word >> 42};
+          part.allocate_bits(std::span(all).first((bits + 63) / 64), bits);
+          allocate_public(part, Fr(word));
+        };
+        std::ignore = builder.finish_with(100, Sections::kIdentical, section, distinct);
+      };
+    };
+    Work work;
+    const Circuit circuit = record(padded(100));
+    const Witness filled = fill(circuit, work, padded(100));
+    Witness copied;
+    std::vector<uint32_t> told;
+    fill_into(copied, circuit, work, [&](uint32_t aux) { told.push_back(aux); }, padded(7));
+    EXPECT_EQ(copied.inputs, filled.inputs);
+    EXPECT_TRUE(std::ranges::equal(copied.bits, filled.bits)) << bits;
+    EXPECT_TRUE(std::ranges::equal(copied.fields, filled.fields));
+    EXPECT_TRUE(std::ranges::is_sorted(told));
+    EXPECT_EQ(told.back(), circuit.aux);
+  }
 }
 
 TEST(Builder, StopsWhenCancelled) {

@@ -32,7 +32,7 @@ struct Key {
   std::shared_ptr<const groth16::ProvingKey> derived;
 };
 
-// The proofs of the first `count` seeded witnesses under fixed r and s. Each must verify.
+// The proofs of the first `count` seeded witnesses under a fixed blinding. Each must verify.
 inline std::string verified_proofs(const groth16::ProvingKey& key, groth16::LoadedKey& loaded,
                                    size_t count) {
   std::vector<r1cs::Witness> witnesses;

@@ -10,7 +10,7 @@ namespace filprove::cuda {
 inline constexpr uint32_t kIdentityFlag = 0x40;
 inline constexpr uint32_t kFlags = 0xe0;
 
-FILPROVE_SHARED Fp::Integer reverse_bytes(const Fp::Integer& in) {
+FILPROVE_HOST_DEVICE Fp::Integer reverse_bytes(const Fp::Integer& in) {
   Fp::Integer out;
   FILPROVE_UNROLL
   for (int i = 0; i < Fp::kLimbs; ++i) {
@@ -20,15 +20,19 @@ FILPROVE_SHARED Fp::Integer reverse_bytes(const Fp::Integer& in) {
   return out;
 }
 
-FILPROVE_SHARED Fp encoded(const Fp& value) { return {reverse_bytes(value.integer())}; }
-FILPROVE_SHARED Fp2 encoded(const Fp2& value) { return {encoded(value.im), encoded(value.re)}; }
-FILPROVE_SHARED Fp decoded(const Fp& bytes) { return Fp::of(reverse_bytes(bytes.limbs)); }
-FILPROVE_SHARED Fp2 decoded(const Fp2& bytes) { return {decoded(bytes.im), decoded(bytes.re)}; }
-FILPROVE_SHARED uint32_t& first_word(Fp& bytes) { return bytes.limbs[0]; }
-FILPROVE_SHARED uint32_t& first_word(Fp2& bytes) { return bytes.re.limbs[0]; }
+FILPROVE_HOST_DEVICE Fp encoded(const Fp& value) { return {reverse_bytes(value.integer())}; }
+FILPROVE_HOST_DEVICE Fp2 encoded(const Fp2& value) {
+  return {encoded(value.im), encoded(value.re)};
+}
+FILPROVE_HOST_DEVICE Fp decoded(const Fp& bytes) { return Fp::of(reverse_bytes(bytes.limbs)); }
+FILPROVE_HOST_DEVICE Fp2 decoded(const Fp2& bytes) {
+  return {decoded(bytes.im), decoded(bytes.re)};
+}
+FILPROVE_HOST_DEVICE uint32_t& first_word(Fp& bytes) { return bytes.limbs[0]; }
+FILPROVE_HOST_DEVICE uint32_t& first_word(Fp2& bytes) { return bytes.re.limbs[0]; }
 
 template <class F>
-FILPROVE_SHARED AffinePoint<F> encoded(const AffinePoint<F>& point) {
+FILPROVE_HOST_DEVICE AffinePoint<F> encoded(const AffinePoint<F>& point) {
   AffinePoint<F> bytes{encoded(point.x), encoded(point.y)};
   if (point.is_identity()) first_word(bytes.x) = kIdentityFlag;
   return bytes;

@@ -14,46 +14,51 @@ struct alignas(16) Field {
   using Integer = Limbs<kLimbs>;
   using Wide = Limbs<2 * kLimbs>;
 
-  static FILPROVE_SHARED Field one() { return {Modulus::radix()}; }
+  static FILPROVE_HOST_DEVICE Field one() { return {Modulus::radix()}; }
   // From an integer below the modulus.
-  static FILPROVE_SHARED Field of(const Integer& integer) {
+  static FILPROVE_HOST_DEVICE Field of(const Integer& integer) {
     return Field{integer} * Field{Modulus::radix_squared()};
   }
   // From a product of Montgomery forms, or any sum of them below modulus * radix.
-  static FILPROVE_SHARED Field reduce(const Wide& wide) {
+  static FILPROVE_HOST_DEVICE Field reduce(const Wide& wide) {
     return below_modulus(montgomery_reduce<Modulus>(wide));
   }
   // From a value that, less `excess`, is below twice the modulus.
-  static FILPROVE_SHARED Field below_modulus(const Integer& value, uint32_t excess = 0) {
+  static FILPROVE_HOST_DEVICE Field below_modulus(const Integer& value, uint32_t excess = 0) {
     Integer bound = Modulus::modulus();
     uint64_t carry = excess;
     FILPROVE_UNROLL
     for (int i = 0; i < kLimbs; ++i, carry >>= 32)
       bound[i] = static_cast<uint32_t>(carry += bound[i]);
-    return Field{value} - Field{bound};
+    Integer result = value;
+    if (subtract(result, bound) != 0) result = result + Modulus::modulus();
+    FILPROVE_ASSERT(result < Modulus::modulus());
+    return {result};
   }
 
-  [[nodiscard]] FILPROVE_SHARED Integer integer() const { return (*this * Field{{{1}}}).limbs; }
-  [[nodiscard]] FILPROVE_SHARED bool is_zero() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE Integer integer() const {
+    return (*this * Field{{{1}}}).limbs;
+  }
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_zero() const {
     uint32_t any = 0;
     FILPROVE_UNROLL
     for (int i = 0; i < kLimbs; ++i) any |= limbs[i];
     return any == 0;
   }
-  [[nodiscard]] FILPROVE_SHARED Field square() const { return reduce(full_square(limbs)); }
-  [[nodiscard]] FILPROVE_SHARED Field inverse() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE Field square() const { return reduce(full_square(limbs)); }
+  [[nodiscard]] FILPROVE_HOST_DEVICE Field inverse() const {
     return {montgomery_inverse<Modulus>(limbs)};
   }
 
-  friend FILPROVE_SHARED Field operator+(const Field& a, const Field& b) {
+  friend FILPROVE_HOST_DEVICE Field operator+(const Field& a, const Field& b) {
     return below_modulus(a.limbs + b.limbs);
   }
-  friend FILPROVE_SHARED Field operator-(Field a, const Field& b) {
+  friend FILPROVE_HOST_DEVICE Field operator-(Field a, const Field& b) {
     if (subtract(a.limbs, b.limbs) != 0) a.limbs = a.limbs + Modulus::modulus();
     return a;
   }
-  FILPROVE_SHARED Field operator-() const { return Field{} - *this; }
-  friend FILPROVE_SHARED Field operator*(const Field& a, const Field& b) {
+  FILPROVE_HOST_DEVICE Field operator-() const { return Field{} - *this; }
+  friend FILPROVE_HOST_DEVICE Field operator*(const Field& a, const Field& b) {
     return below_modulus(montgomery_product<Modulus>(a.limbs, b.limbs),
                          MontgomerySum<Modulus>::kExcess);
   }
@@ -65,7 +70,7 @@ using Scalar = Field<ScalarModulus>;
 using Fp = Field<BaseModulus>;
 
 // a b - c d with one reduction: the sum is below 2 p^2.
-FILPROVE_SHARED Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
+FILPROVE_HOST_DEVICE Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
   Fp::Integer minus_c = BaseModulus::modulus();
   subtract(minus_c, c.limbs);
   MontgomerySum<BaseModulus> sum;
@@ -78,49 +83,59 @@ FILPROVE_SHARED Fp cross(const Fp& a, const Fp& b, const Fp& c, const Fp& d) {
   return Fp::below_modulus(sum.result());
 }
 
-// A product below 2p, of factors below 2p. It is good only for further products and inverses.
-FILPROVE_SHARED Fp loose_product(const Fp& a, const Fp& b) {
+// A loose value is below 2p. It is good only for products and inverses, until it is tightened.
+FILPROVE_HOST_DEVICE bool is_loose(const Fp& a) {
+  return a.limbs < BaseModulus::modulus() + BaseModulus::modulus();
+}
+FILPROVE_HOST_DEVICE Fp loose_product(const Fp& a, const Fp& b) {
+  FILPROVE_ASSERT(is_loose(a) && is_loose(b));
   return {montgomery_product<BaseModulus>(a.limbs, b.limbs)};
 }
-FILPROVE_SHARED Fp tightened(const Fp& loose) { return Fp::below_modulus(loose.limbs); }
+// Of reduced values.
+FILPROVE_HOST_DEVICE Fp loose_difference(const Fp& a, const Fp& b) {
+  Fp difference{a.limbs + BaseModulus::modulus()};
+  subtract(difference.limbs, b.limbs);
+  return difference;
+}
+FILPROVE_HOST_DEVICE Fp tightened(const Fp& loose) { return Fp::below_modulus(loose.limbs); }
 
 // -y, for the y of a point. Zero, which only the identity has, becomes p.
-FILPROVE_SHARED Fp reflected(const Fp& y) {
+FILPROVE_HOST_DEVICE Fp reflected(const Fp& y) {
   Fp result{BaseModulus::modulus()};
   subtract(result.limbs, y.limbs);
   return result;
 }
 
 // Equal for equal values, and zero for zero.
-FILPROVE_SHARED uint32_t fingerprint(const Fp& a) { return a.limbs[0]; }
+FILPROVE_HOST_DEVICE uint32_t fingerprint(const Fp& a) { return a.limbs[0]; }
 
 // re + im * i, where i^2 = -1. Its products are calls: inlined, a point addition would outgrow the
 // instruction cache.
 struct Fp2 {
-  static FILPROVE_SHARED Fp2 one() { return {Fp::one(), {}}; }
+  static FILPROVE_HOST_DEVICE Fp2 one() { return {Fp::one(), {}}; }
 
-  [[nodiscard]] FILPROVE_SHARED bool is_zero() const { return re.is_zero() && im.is_zero(); }
-  [[nodiscard]] FILPROVE_SHARED Fp2 square() const { return square_of(*this); }
-  [[nodiscard]] FILPROVE_SHARED Fp2 inverse() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_zero() const { return re.is_zero() && im.is_zero(); }
+  [[nodiscard]] FILPROVE_HOST_DEVICE Fp2 square() const { return square_of(*this); }
+  [[nodiscard]] FILPROVE_HOST_DEVICE Fp2 inverse() const {
     const Fp2 conjugate{re, -im};
     return conjugate * Fp2{(*this * conjugate).re.inverse(), {}};
   }
 
-  friend FILPROVE_SHARED Fp2 operator+(const Fp2& a, const Fp2& b) {
+  friend FILPROVE_HOST_DEVICE Fp2 operator+(const Fp2& a, const Fp2& b) {
     return {a.re + b.re, a.im + b.im};
   }
-  friend FILPROVE_SHARED Fp2 operator-(const Fp2& a, const Fp2& b) {
+  friend FILPROVE_HOST_DEVICE Fp2 operator-(const Fp2& a, const Fp2& b) {
     return {a.re - b.re, a.im - b.im};
   }
-  FILPROVE_SHARED Fp2 operator-() const { return {-re, -im}; }
-  friend FILPROVE_SHARED Fp2 operator*(const Fp2& a, const Fp2& b) { return product_of(a, b); }
+  FILPROVE_HOST_DEVICE Fp2 operator-() const { return {-re, -im}; }
+  friend FILPROVE_HOST_DEVICE Fp2 operator*(const Fp2& a, const Fp2& b) { return product_of(a, b); }
 
   Fp re;
   Fp im;
 
  private:
   // Three full products and two reductions. Unreduced sums are below 2p, their product below 4 p^2.
-  static FILPROVE_SHARED_CALL Fp2 product_of(Fp2 a, Fp2 b) {
+  static FILPROVE_OUT_OF_LINE Fp2 product_of(Fp2 a, Fp2 b) {
     const Fp::Integer a_sum = a.re.limbs + a.im.limbs;
     const Fp::Integer b_sum = b.re.limbs + b.im.limbs;
     Fp::Wide real = full_product(a.re.limbs, b.re.limbs);
@@ -139,7 +154,7 @@ struct Fp2 {
     return {Fp::reduce(real), Fp::reduce(imaginary)};
   }
 
-  static FILPROVE_SHARED_CALL Fp2 square_of(Fp2 a) {
+  static FILPROVE_OUT_OF_LINE Fp2 square_of(Fp2 a) {
     const Fp::Integer sum = a.re.limbs + a.im.limbs;
     const Fp::Integer twice = a.re.limbs + a.re.limbs;
     return {Fp::reduce(full_product(sum, (a.re - a.im).limbs)),
@@ -147,17 +162,18 @@ struct Fp2 {
   }
 };
 
-FILPROVE_SHARED Fp2 cross(const Fp2& a, const Fp2& b, const Fp2& c, const Fp2& d) {
+FILPROVE_HOST_DEVICE Fp2 cross(const Fp2& a, const Fp2& b, const Fp2& c, const Fp2& d) {
   return a * b - c * d;
 }
-FILPROVE_SHARED Fp2 loose_product(const Fp2& a, const Fp2& b) { return a * b; }
-FILPROVE_SHARED Fp2 tightened(const Fp2& loose) { return loose; }
-FILPROVE_SHARED Fp2 reflected(const Fp2& y) { return -y; }
-FILPROVE_SHARED uint32_t fingerprint(const Fp2& a) { return fingerprint(a.re); }
+FILPROVE_HOST_DEVICE Fp2 loose_product(const Fp2& a, const Fp2& b) { return a * b; }
+FILPROVE_HOST_DEVICE Fp2 loose_difference(const Fp2& a, const Fp2& b) { return a - b; }
+FILPROVE_HOST_DEVICE Fp2 tightened(const Fp2& loose) { return loose; }
+FILPROVE_HOST_DEVICE Fp2 reflected(const Fp2& y) { return -y; }
+FILPROVE_HOST_DEVICE uint32_t fingerprint(const Fp2& a) { return fingerprint(a.re); }
 
 // The representative of an integer below r that lies nearest to zero, in two's complement. It has
 // 255 bits with the sign.
-FILPROVE_SHARED Scalar::Integer nearest_to_zero(const Scalar::Integer& integer) {
+FILPROVE_HOST_DEVICE Scalar::Integer nearest_to_zero(const Scalar::Integer& integer) {
   Scalar::Integer twice = integer + integer;
   const uint32_t is_small = subtract(twice, ScalarModulus::modulus());
   Scalar::Integer negative = integer;

@@ -16,20 +16,20 @@ struct alignas(16) FixedFactor {
     return {factor.integer(), slice<0, kLimbs>(full_product(factor.limbs, minus_inverse))};
   }
 
-  // x value - q r is below 2r, so its low half is all of it.
-  friend FILPROVE_SHARED Scalar operator*(const Scalar& x, const FixedFactor& factor) {
-    const Scalar::Integer q = upper_product(factor.quotient, x.limbs);
+  // For x below 2r, a product below 2r. So the low half of x value - q r is all of it.
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar::Integer times(const Scalar::Integer& x) const {
+    const Scalar::Integer q = upper_product(quotient, x);
     // Modulo the radix, -r = 2^32 - 1 + 2^64 (these limbs from the third on).
     const Scalar::Integer minus_r{{0xffffffff, 0x00000000, 0x0001a401, 0xac425bfd, 0xf65e27fa,
                                    0xccc627f7, 0xd66282b7, 0x8c1258ac}};
     LowerSum sum{};
     FILPROVE_UNROLL
     for (int i = 0; i < kLimbs; ++i) sum[1][i + 1] = q[i];
-    add_lower_product(sum, factor.value, 0, x.limbs);
+    add_lower_product(sum, value, 0, x);
     add_lower_product(sum, minus_r, 2, q);
     Scalar::Integer product = slice<0, kLimbs>(sum[0]) + slice<0, kLimbs>(sum[1]);
     subtract(product, q);
-    return Scalar::below_modulus(product);
+    return product;
   }
 
   Scalar::Integer value;     // not in Montgomery form
@@ -40,8 +40,8 @@ struct alignas(16) FixedFactor {
   using LowerSum = std::array<Limbs<kLimbs + 1>, 2>;
 
   // a b / radix, short by less than 2^-27 before it is rounded down.
-  static FILPROVE_SHARED Scalar::Integer upper_product(const Scalar::Integer& a,
-                                                       const Scalar::Integer& b) {
+  static FILPROVE_HOST_DEVICE Scalar::Integer upper_product(const Scalar::Integer& a,
+                                                            const Scalar::Integer& b) {
     Columns<kLimbs> columns;
     FILPROVE_UNROLL
     for (int i = 0; i < kLimbs; ++i) {
@@ -55,8 +55,8 @@ struct alignas(16) FixedFactor {
   }
 
   // Adds a b modulo the radix, without the limbs of `a` before `first`.
-  static FILPROVE_SHARED void add_lower_product(LowerSum& sum, const Scalar::Integer& a, int first,
-                                                const Scalar::Integer& b) {
+  static FILPROVE_HOST_DEVICE void add_lower_product(LowerSum& sum, const Scalar::Integer& a,
+                                                     int first, const Scalar::Integer& b) {
     FILPROVE_UNROLL
     for (int row = 0; row < 2 * kLimbs; ++row) {
       const int i = row / 2;
@@ -68,6 +68,26 @@ struct alignas(16) FixedFactor {
       }
     }
   }
+};
+
+// Eight factors of a table, interleaved in pieces of 16 bytes, so that neighbouring lanes read
+// neighbouring memory.
+struct alignas(128) FixedFactorRun {
+  static constexpr uint32_t kLength = 8;
+
+  // In pieces from the table's start. The factor's other three follow at intervals of kLength.
+  static FILPROVE_HOST_DEVICE uint32_t first_quad(uint32_t index) {
+    return (index / kLength * 4 * kLength) + (index % kLength);
+  }
+
+  void set(uint32_t i, const FixedFactor& factor) {
+    for (int limb = 0; limb < FixedFactor::kLimbs; ++limb) {
+      pieces[limb / 4][i][limb % 4] = factor.value[limb];
+      pieces[2 + (limb / 4)][i][limb % 4] = factor.quotient[limb];
+    }
+  }
+
+  std::array<std::array<Limbs<4>, kLength>, 4> pieces;
 };
 
 }  // namespace filprove::cuda

@@ -11,11 +11,20 @@ namespace divsteps {
 constexpr int kBits = 30;
 constexpr uint32_t kMask = (1U << kBits) - 1;
 
+// One instruction on a GPU. The compiler takes four when it knows that a factor is not negative.
+FILPROVE_HOST_DEVICE void add_product(int64_t& sum, int32_t a, int32_t b) {
+#ifdef __CUDA_ARCH__
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(sum) : "r"(a), "r"(b));
+#else
+  sum += int64_t{a} * b;
+#endif
+}
+
 // A signed integer in base 2^30. Only the top digit may be negative.
 template <int M>
 struct Digits {
   template <int N>
-  static FILPROVE_SHARED Digits of(const Limbs<N>& limbs) {
+  static FILPROVE_HOST_DEVICE Digits of(const Limbs<N>& limbs) {
     Digits result;
     FILPROVE_UNROLL
     for (int i = 0; i < M; ++i) {
@@ -27,7 +36,7 @@ struct Digits {
   }
 
   template <int N>
-  [[nodiscard]] FILPROVE_SHARED Limbs<N> to_limbs() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE Limbs<N> to_limbs() const {
     Limbs<N> limbs;
     FILPROVE_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -38,25 +47,26 @@ struct Digits {
     return limbs;
   }
 
-  [[nodiscard]] FILPROVE_SHARED bool is_negative() const { return digit[M - 1] < 0; }
-  [[nodiscard]] FILPROVE_SHARED bool is_zero() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_negative() const { return digit[M - 1] < 0; }
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_zero() const {
     int32_t any = 0;
     FILPROVE_UNROLL
     for (int i = 0; i < M; ++i) any |= digit[i];
     return any == 0;
   }
 
-  // (u a + v b + w c) / 2^(30 kDropped), which must be exact.
-  template <int kDropped>
-  static FILPROVE_SHARED Digits combine(int32_t u, const Digits& a, int32_t v, const Digits& b,
-                                        int32_t w, const Digits& c) {
+  // The sum of these terms, divided by 2^(30 kDropped), which must be exact.
+  struct Term {
+    int32_t factor;
+    const Digits& value;
+  };
+  template <int kDropped, class... Terms>
+  static FILPROVE_HOST_DEVICE Digits combine(const Terms&... terms) {
     Digits result;
     int64_t sum = 0;
     FILPROVE_UNROLL
     for (int i = 0; i < M + kDropped; ++i) {
-      if (i < M) {
-        sum += (int64_t{u} * a.digit[i]) + (int64_t{v} * b.digit[i]) + (int64_t{w} * c.digit[i]);
-      }
+      if (i < M) (add_product(sum, terms.factor, terms.value.digit[i]), ...);
       const bool top = i == M + kDropped - 1;
       if (i >= kDropped) result.digit[i - kDropped] = static_cast<int32_t>(top ? sum : sum & kMask);
       sum >>= kBits;
@@ -73,23 +83,28 @@ struct Transition {
 };
 
 // `lead` is twice the paper's delta, which starts at one half.
-FILPROVE_SHARED Transition advance(int32_t& lead, uint32_t f, uint32_t g) {
+FILPROVE_HOST_DEVICE Transition advance(int32_t& lead, uint32_t f, uint32_t g) {
   Transition t;
-  for (int step = 0; step < kBits; ++step) {
-    const bool odd = (g & 1) != 0;
-    const bool swap = odd && lead > 0;
-    const Transition old = t;
-    const uint32_t old_g = g;
-    if (odd) {
-      g += swap ? -f : f;
-      t.q += swap ? -old.u : old.u;
-      t.r += swap ? -old.v : old.v;
+  // Products with 0, 1 and -1 stand for the branches. They wrap around, like f and g.
+  const auto add = [](auto& to, uint32_t factor, uint32_t value) { to += factor * value; };
+  FILPROVE_ROLLED
+  for (int group = 0; group < kBits; group += 6) {
+    FILPROVE_UNROLL
+    for (int step = 0; step < 6; ++step) {
+      const uint32_t odd = g & 1;
+      const uint32_t swap = lead > 0 ? odd : 0;
+      const uint32_t sign = odd - (2 * swap);
+      add(g, sign, f);
+      add(t.q, sign, t.u);
+      add(t.r, sign, t.v);
+      add(f, swap, g);
+      add(t.u, swap, t.q);
+      add(t.v, swap, t.r);
+      t.u *= 2;
+      t.v *= 2;
+      lead = 2 + (swap != 0 ? -lead : lead);
+      g >>= 1;
     }
-    f = swap ? old_g : f;
-    t.u = 2 * (swap ? old.q : old.u);
-    t.v = 2 * (swap ? old.r : old.v);
-    lead = 2 + (swap ? -lead : lead);
-    g >>= 1;
   }
   return t;
 }
@@ -98,8 +113,9 @@ FILPROVE_SHARED Transition advance(int32_t& lead, uint32_t f, uint32_t g) {
 
 // radix^2 / x modulo the prime, which inverts a Montgomery form. Zero for zero.
 template <class Modulus, int N = Modulus::kLimbs>
-FILPROVE_SHARED_CALL Limbs<N> montgomery_inverse(Limbs<N> x) {
+FILPROVE_OUT_OF_LINE Limbs<N> montgomery_inverse(Limbs<N> x) {
   using Digits = divsteps::Digits<(N * 32 / divsteps::kBits) + 1>;
+  using Term = typename Digits::Term;
   const Digits p = Digits::of(Modulus::modulus());
   // Throughout, f = d x / radix^2 and g = e x / radix^2 modulo p. Each round lets d and e grow by
   // at most p / 2, and there are at most 30 rounds, so they fit.
@@ -111,7 +127,7 @@ FILPROVE_SHARED_CALL Limbs<N> montgomery_inverse(Limbs<N> x) {
     const uint32_t low = (static_cast<uint32_t>(u) * d.digit[0]) +  //
                          (static_cast<uint32_t>(v) * e.digit[0]);
     const int32_t multiple = static_cast<int32_t>(low * Modulus::kMinusInverse << 2) >> 2;
-    return Digits::template combine<1>(u, d, v, e, multiple, p);
+    return Digits::template combine<1>(Term{u, d}, Term{v, e}, Term{multiple, p});
   };
   int32_t lead = 1;
   FILPROVE_ROLLED
@@ -120,13 +136,13 @@ FILPROVE_SHARED_CALL Limbs<N> montgomery_inverse(Limbs<N> x) {
     const Digits next_d = modular(t.u, t.v);
     e = modular(t.q, t.r);
     d = next_d;
-    const Digits next_f = Digits::template combine<1>(t.u, f, t.v, g, 0, p);
-    g = Digits::template combine<1>(t.q, f, t.r, g, 0, p);
+    const Digits next_f = Digits::template combine<1>(Term{t.u, f}, Term{t.v, g});
+    g = Digits::template combine<1>(Term{t.q, f}, Term{t.r, g});
     f = next_f;
   }
   // f is 1 or -1. Bring the result below zero, and then up into [0, p).
   const auto shifted = [&](int32_t sign, int32_t multiple) {
-    return Digits::template combine<0>(sign, d, 0, d, multiple, p);
+    return Digits::template combine<0>(Term{sign, d}, Term{multiple, p});
   };
   d = shifted(f.is_negative() ? -1 : 1, 0);
   while (!d.is_negative()) d = shifted(1, -1);

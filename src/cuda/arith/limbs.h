@@ -15,8 +15,8 @@ namespace filprove::cuda {
 
 template <int N>
 struct Limbs {
-  FILPROVE_SHARED constexpr uint32_t& operator[](int i) { return limb[i]; }
-  FILPROVE_SHARED constexpr const uint32_t& operator[](int i) const { return limb[i]; }
+  FILPROVE_HOST_DEVICE constexpr uint32_t& operator[](int i) { return limb[i]; }
+  FILPROVE_HOST_DEVICE constexpr const uint32_t& operator[](int i) const { return limb[i]; }
 
   std::array<uint32_t, N> limb;
 };
@@ -64,18 +64,21 @@ class Chain {
 
   bool started_ = false;
 #else
-  FILPROVE_SHARED uint32_t add(uint32_t a, uint32_t b) { return settle(uint64_t{a} + b + carry_); }
-  FILPROVE_SHARED uint32_t subtract(uint32_t a, uint32_t b) {
+  FILPROVE_HOST_DEVICE uint32_t add(uint32_t a, uint32_t b) {
+    return settle(uint64_t{a} + b + carry_);
+  }
+  FILPROVE_HOST_DEVICE uint32_t subtract(uint32_t a, uint32_t b) {
     return settle(uint64_t{a} - b - carry_);
   }
-  FILPROVE_SHARED void add_product(uint32_t& low, uint32_t& high, uint32_t a, uint32_t b) {
+  FILPROVE_HOST_DEVICE void add_product(uint32_t& low, uint32_t& high, uint32_t a, uint32_t b) {
     const uint64_t product = uint64_t{a} * b;
     low = add(low, static_cast<uint32_t>(product));
     high = add(high, static_cast<uint32_t>(product >> 32));
   }
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool carries() const { return carry_ != 0; }
 
  private:
-  FILPROVE_SHARED uint32_t settle(uint64_t sum) {
+  FILPROVE_HOST_DEVICE uint32_t settle(uint64_t sum) {
     carry_ = sum >> 32 & 1;
     return static_cast<uint32_t>(sum);
   }
@@ -86,7 +89,7 @@ class Chain {
 
 // Modulo 2^(32 N).
 template <int N>
-FILPROVE_SHARED Limbs<N> operator+(Limbs<N> a, const Limbs<N>& b) {
+FILPROVE_HOST_DEVICE Limbs<N> operator+(Limbs<N> a, const Limbs<N>& b) {
   Chain chain;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) a[i] = chain.add(a[i], b[i]);
@@ -95,15 +98,20 @@ FILPROVE_SHARED Limbs<N> operator+(Limbs<N> a, const Limbs<N>& b) {
 
 // a -= b modulo 2^(32 N). Returns all ones if that borrowed, and zero if not.
 template <int N>
-FILPROVE_SHARED uint32_t subtract(Limbs<N>& a, const Limbs<N>& b) {
+FILPROVE_HOST_DEVICE uint32_t subtract(Limbs<N>& a, const Limbs<N>& b) {
   Chain chain;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) a[i] = chain.subtract(a[i], b[i]);
   return chain.subtract(0, 0);
 }
 
+template <int N>
+FILPROVE_HOST_DEVICE bool operator<(Limbs<N> a, const Limbs<N>& b) {
+  return subtract(a, b) != 0;
+}
+
 template <int kFirst, int kCount, int N>
-FILPROVE_SHARED Limbs<kCount> slice(const Limbs<N>& a) {
+FILPROVE_HOST_DEVICE Limbs<kCount> slice(const Limbs<N>& a) {
   Limbs<kCount> part;
   FILPROVE_UNROLL
   for (int i = 0; i < kCount; ++i) part[i] = a[kFirst + i];
@@ -115,7 +123,8 @@ template <int N>
 struct Columns {
   // Adds factor * a[j] at limb shift + j, for j = first, first + 2, ... Shifts must not decrease
   // from call to call: then the limb that takes the last carry holds nothing but carries.
-  FILPROVE_SHARED void add_alternate(const Limbs<N>& a, int first, uint32_t factor, int shift) {
+  FILPROVE_HOST_DEVICE void add_alternate(const Limbs<N>& a, int first, uint32_t factor,
+                                          int shift) {
     if (first >= N) return;
     Limbs<2 * N>& sum = by_parity[(shift + first) % 2];
     Chain chain;
@@ -133,7 +142,7 @@ struct Columns {
     if (shift > 0 && first % 2 == 0) sum[shift + N] = chain.add(sum[shift + N], 0);
   }
 
-  [[nodiscard]] FILPROVE_SHARED Limbs<2 * N> total() const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE Limbs<2 * N> total() const {
     Limbs<2 * N> sum = by_parity[0];
     Chain chain;
     FILPROVE_UNROLL
@@ -147,7 +156,7 @@ struct Columns {
 
 // N^2 limb products.
 template <int N>
-FILPROVE_SHARED Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) {
+FILPROVE_HOST_DEVICE Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) {
   Columns<N> columns;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) {
@@ -159,7 +168,7 @@ FILPROVE_SHARED Limbs<2 * N> full_product(const Limbs<N>& a, const Limbs<N>& b) 
 
 // N (N + 1) / 2 limb products.
 template <int N>
-FILPROVE_SHARED Limbs<2 * N> full_square(const Limbs<N>& a) {
+FILPROVE_HOST_DEVICE Limbs<2 * N> full_square(const Limbs<N>& a) {
   Columns<N> columns;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) {

@@ -19,13 +19,13 @@ class MontgomerySum {
   static constexpr uint32_t kExcess = kSparse ? ~0U : 0;
 
   MontgomerySum() = default;
-  FILPROVE_SHARED explicit MontgomerySum(const Limbs<N>& start) : starts_empty_(false) {
+  FILPROVE_HOST_DEVICE explicit MontgomerySum(const Limbs<N>& start) : starts_empty_(false) {
     FILPROVE_UNROLL
     for (int i = 0; i < N; ++i) by_parity_[0][i] = start[i];
   }
 
   // Adds factor * a at limb i, the current row.
-  FILPROVE_SHARED void add_row(int i, const Limbs<N>& a, uint32_t factor) {
+  FILPROVE_HOST_DEVICE void add_row(int i, const Limbs<N>& a, uint32_t factor) {
     if (starts_empty_) {
       FILPROVE_UNROLL
       for (int j = 0; j < N; ++j) {
@@ -38,11 +38,12 @@ class MontgomerySum {
     }
     Chain odd = gather(i);
     add_alternate(odd, i, a, 1, factor);
+    FILPROVE_ASSERT(!odd.carries());
     add_even(i, a, 0, factor);
   }
 
   // Ends row i.
-  FILPROVE_SHARED void reduce_row(int i) {
+  FILPROVE_HOST_DEVICE void reduce_row(int i) {
     const Limbs<N> p = Modulus::modulus();
     Chain odd = gather(i);
     const uint32_t low = by_parity_[i % 2][i];
@@ -53,18 +54,20 @@ class MontgomerySum {
       next[i + 2] = odd.add(next[i + 2], m);
     }
     add_alternate(odd, i, p, kSparse ? 3 : 1, m);
+    FILPROVE_ASSERT(!odd.carries());
     add_even(i, p, kSparse ? 2 : 0, m);
     gathered_ = false;
   }
 
-  // After N rows.
-  [[nodiscard]] FILPROVE_SHARED Limbs<N> result() const {
-    return slice<N, N>(by_parity_[0]) + slice<N, N>(by_parity_[1]);
+  // The sum divided by 2^(32 kRows), after that many rows.
+  template <int kRows = N>
+  [[nodiscard]] FILPROVE_HOST_DEVICE Limbs<N> result() const {
+    return slice<kRows, N>(by_parity_[0]) + slice<kRows, N>(by_parity_[1]);
   }
 
  private:
   // Brings all of limb i into one accumulator. The carry belongs to the row's odd limbs.
-  FILPROVE_SHARED Chain gather(int i) {
+  FILPROVE_HOST_DEVICE Chain gather(int i) {
     Chain odd;
     uint32_t& low = by_parity_[i % 2][i];
     if (!gathered_) low = odd.add(low, by_parity_[1 - (i % 2)][i]);
@@ -72,18 +75,19 @@ class MontgomerySum {
     return odd;
   }
 
-  FILPROVE_SHARED void add_alternate(Chain& chain, int i, const Limbs<N>& a, int first,
-                                     uint32_t factor) {
+  FILPROVE_HOST_DEVICE void add_alternate(Chain& chain, int i, const Limbs<N>& a, int first,
+                                          uint32_t factor) {
     Limbs<2 * N>& sum = by_parity_[(i + first) % 2];
     FILPROVE_UNROLL
     for (int j = first; j < N; j += 2) chain.add_product(sum[i + j], sum[i + j + 1], a[j], factor);
   }
 
-  FILPROVE_SHARED void add_even(int i, const Limbs<N>& a, int first, uint32_t factor) {
+  FILPROVE_HOST_DEVICE void add_even(int i, const Limbs<N>& a, int first, uint32_t factor) {
     Chain even;
     add_alternate(even, i, a, first, factor);
     uint32_t& top = by_parity_[1 - (i % 2)][i + N];
     top = even.add(top, 0);
+    FILPROVE_ASSERT(!even.carries());
   }
 
   std::array<Limbs<2 * N>, 2> by_parity_{};
@@ -93,7 +97,7 @@ class MontgomerySum {
 
 // a b / radix + kExcess modulo p. Less that excess, it is below a b / radix + p.
 template <class Modulus, int N>
-FILPROVE_SHARED Limbs<N> montgomery_product(const Limbs<N>& a, const Limbs<N>& b) {
+FILPROVE_HOST_DEVICE Limbs<N> montgomery_product(const Limbs<N>& a, const Limbs<N>& b) {
   MontgomerySum<Modulus> sum;
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) {
@@ -105,8 +109,9 @@ FILPROVE_SHARED Limbs<N> montgomery_product(const Limbs<N>& a, const Limbs<N>& b
 
 // t / radix modulo p, below 2p, for t < p radix.
 template <class Modulus, int N = Modulus::kLimbs>
-FILPROVE_SHARED Limbs<N> montgomery_reduce(const Limbs<2 * Modulus::kLimbs>& t) {
+FILPROVE_HOST_DEVICE Limbs<N> montgomery_reduce(const Limbs<2 * Modulus::kLimbs>& t) {
   static_assert(!MontgomerySum<Modulus>::kSparse);
+  FILPROVE_ASSERT(slice<N, N>(t) < Modulus::modulus());
   MontgomerySum<Modulus> sum(slice<0, N>(t));
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) sum.reduce_row(i);

@@ -4,7 +4,7 @@
 
 #include <type_traits>
 
-#include "cuda/arith/field.h"
+#include "cuda/arith/shared_factor.h"
 #include "math/curve.h"
 
 namespace filprove::cuda {
@@ -15,7 +15,7 @@ using FieldOf = std::conditional_t<std::is_same_v<Group, Group1>, Fp, Fp2>;
 template <class F>
 struct AffinePoint {
   // A point with x = 0 has order 3, so it is in no key.
-  [[nodiscard]] FILPROVE_SHARED bool is_identity() const { return x.is_zero(); }
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_identity() const { return x.is_zero(); }
 
   F x;
   F y;
@@ -24,16 +24,16 @@ struct AffinePoint {
 // The point (x / zz, y / zzz), where zz^3 = zzz^2.
 template <class F>
 struct Xyzz {
-  static FILPROVE_SHARED Xyzz of(const AffinePoint<F>& point) {
+  static FILPROVE_HOST_DEVICE Xyzz of(const AffinePoint<F>& point) {
     const F z = point.is_identity() ? F{} : F::one();
     return {point.x, point.y, z, z};
   }
 
-  [[nodiscard]] FILPROVE_SHARED bool is_identity() const { return zz.is_zero(); }
-  FILPROVE_SHARED Xyzz operator-() const { return {x, -y, zz, zzz}; }
+  [[nodiscard]] FILPROVE_HOST_DEVICE bool is_identity() const { return zz.is_zero(); }
+  FILPROVE_HOST_DEVICE Xyzz operator-() const { return {x, -y, zz, zzz}; }
 
   // 8 products and 2 squares.
-  FILPROVE_SHARED void operator+=(const AffinePoint<F>& other) {
+  FILPROVE_HOST_DEVICE void operator+=(const AffinePoint<F>& other) {
     if (other.is_identity()) return;
     if (is_identity()) {
       *this = of(other);
@@ -43,7 +43,7 @@ struct Xyzz {
   }
 
   // 12 products and 2 squares.
-  FILPROVE_SHARED void operator+=(const Xyzz& other) {
+  FILPROVE_HOST_DEVICE void operator+=(const Xyzz& other) {
     if (other.is_identity()) return;
     if (is_identity()) {
       *this = other;
@@ -58,7 +58,7 @@ struct Xyzz {
   // The functions below are calls, for code that is seldom run or is not short of time.
 
   // 6 products and 3 squares.
-  static FILPROVE_SHARED_CALL Xyzz doubled(Xyzz point) {
+  static FILPROVE_OUT_OF_LINE Xyzz doubled(Xyzz point) {
     if (point.is_identity()) return point;
     const F u = point.y + point.y;
     const F v = u.square();
@@ -70,12 +70,12 @@ struct Xyzz {
     return {x3, cross(m, s - x3, w, point.y), v * point.zz, w * point.zzz};
   }
 
-  static FILPROVE_SHARED_CALL Xyzz sum(Xyzz a, Xyzz b) {
+  static FILPROVE_OUT_OF_LINE Xyzz sum(Xyzz a, Xyzz b) {
     a += b;
     return a;
   }
 
-  static FILPROVE_SHARED_CALL AffinePoint<F> to_affine(Xyzz point) {
+  static FILPROVE_OUT_OF_LINE AffinePoint<F> to_affine(Xyzz point) {
     const F over_zzz = point.zzz.inverse();
     return {point.x * (point.zz * over_zzz).square(), point.y * over_zzz};
   }
@@ -87,15 +87,15 @@ struct Xyzz {
 
  private:
   // Adds the point that lies (run, rise) away, on this point's denominators.
-  FILPROVE_SHARED void add_difference(const F& run, const F& rise) {
+  FILPROVE_HOST_DEVICE void add_difference(const F& run, const F& rise) {
     if (run.is_zero()) {
       *this = rise.is_zero() ? doubled(*this) : Xyzz{};
       return;
     }
-    const F run2 = run.square();
-    const F run3 = run * run2;
-    const F q = x * run2;
-    zz = zz * run2;
+    const SharedFactor<F> run2(run.square());
+    const F run3 = tightened(run2.times(run));
+    const F q = tightened(run2.times(x));
+    zz = tightened(run2.times(zz));
     zzz = zzz * run3;
     x = rise.square() - run3 - q - q;
     y = cross(rise, q - x, y, run3);

@@ -1,4 +1,4 @@
-// The kernels of a sum of points: see plan/msm_plan.h. All pointers are device memory.
+// The kernels of an MSM that add points: see plan/msm_plan.h. All pointers are device memory.
 #pragma once
 
 #include <cstddef>
@@ -9,18 +9,29 @@
 
 namespace filprove::cuda {
 
-// An entry's reference is the index of its point, with this bit set to negate it.
-inline constexpr uint32_t kNegated = 0x80000000;
+// The chains that are in a plan's buffers (see chains.h), with what they read and write.
+struct ChainWork {
+  const MsmPlan& plan;
+  const MsmBuffers& buffers;
+  ChainLoad load;
+  const std::byte* points;
+  std::byte* buckets;
+  bool affine;  // the coordinates of buckets and partial sums, else XYZZ
+};
 
-// Adds each of `entries` entries, in buffers.keys.current and buffers.references.current, to its
-// bucket. A key counts buckets from the start of `first_group`; the key just past the last of
-// `groups` groups marks an entry to skip.
+// Adds up one of load.parts parts of the chains, in affine coordinates.
 template <class Group>
-void enqueue_pass(Stream& stream, const MsmPlan& plan, MsmBuffers buffers, const std::byte* bases,
-                  uint32_t entries, uint32_t first_group, uint32_t groups);
+void enqueue_affine_chains(Stream& stream, const ChainWork& work, uint32_t part);
+// The same in XYZZ coordinates.
+template <class Group>
+void enqueue_xyzz_chains(Stream& stream, const ChainWork& work, uint32_t part);
 
-// Writes bucket_bits + 1 XYZZ points a group to buffers.planes: for each j the sum of the buckets
-// whose number has bit j set, and then the sum of all. Destroys the buckets.
+// After all parts: adds the partial sums of the pieces to their buckets.
+template <class Group>
+void enqueue_partial_sums(Stream& stream, const ChainWork& work);
+
+// Writes plan.planes() XYZZ points for each group to buffers.planes: for each j the sum of the
+// buckets whose number has bit j set, and last the sum of all. Destroys the buckets.
 template <class Group>
 void enqueue_fold(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers);
 

@@ -8,7 +8,7 @@ namespace {
 
 // The curves' b is 4, and 4 + 4i.
 template <class F>
-FILPROVE_SHARED F curve_constant() {
+FILPROVE_HOST_DEVICE F curve_constant() {
   const Fp two = Fp::one() + Fp::one();
   if constexpr (std::is_same_v<F, Fp>) {
     return two + two;
@@ -19,7 +19,7 @@ FILPROVE_SHARED F curve_constant() {
 
 template <class F>
 struct Decode {
-  FILPROVE_SHARED void operator()(uint32_t i) const {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t i) const {
     AffinePoint<F> bytes = load(points + i);
     const uint32_t flags = first_word(bytes.x) & kFlags;
     first_word(bytes.x) ^= flags;

@@ -2,6 +2,7 @@
 // thread, which is how tests without a GPU exercise them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -14,7 +15,7 @@ namespace filprove::cuda {
 
 // The same memory, as the kernels' type with the same bytes.
 template <class To, class From>
-FILPROVE_SHARED auto* as(From* pointer) {
+FILPROVE_HOST_DEVICE auto* as(From* pointer) {
   if constexpr (std::is_const_v<From>) {
     return reinterpret_cast<const To*>(pointer);
   } else {
@@ -29,7 +30,7 @@ struct alignas(16) Quad {
 
 // Reads 16 bytes at a time, which the compiler does not always choose to.
 template <class T>
-FILPROVE_SHARED T load(const T* from) {
+FILPROVE_HOST_DEVICE T load(const T* from) {
 #ifdef __CUDA_ARCH__
   union {
     T value;
@@ -45,7 +46,7 @@ FILPROVE_SHARED T load(const T* from) {
 
 // For each turn of a loop too long for the instruction cache: the warps of a block then fetch its
 // code once for all. All of its threads must call it together.
-FILPROVE_SHARED void keep_in_step() {
+FILPROVE_HOST_DEVICE void keep_in_step() {
 #ifdef __CUDA_ARCH__
   __syncthreads();
 #endif
@@ -53,22 +54,23 @@ FILPROVE_SHARED void keep_in_step() {
 
 #ifdef __CUDACC__
 
+// The blocks that are wanted, or as many as a multiprocessor of the target architecture can hold.
+constexpr int resident_blocks(int wanted, int block_threads) {
+#if __CUDA_ARCH__ == 750
+  constexpr int kThreads = 1024;
+#elif __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+  constexpr int kThreads = 2048;
+#else
+  constexpr int kThreads = 1536;
+#endif
+  return std::min(wanted, kThreads / block_threads);
+}
+
 template <int kBlocks, class Kernel>
-__global__ void __launch_bounds__(kBlockThreads, kBlocks)
+__global__ void __launch_bounds__(kBlockThreads, resident_blocks(kBlocks, kBlockThreads))
     run_threads(uint32_t count, const __grid_constant__ Kernel kernel) {
   const uint32_t thread = (blockIdx.x * kBlockThreads) + threadIdx.x;
   if (thread < count) kernel(thread);
-}
-
-template <int kBlocks, int kQuads, class Kernel>
-__global__ void __launch_bounds__(kBlockThreads, kBlocks)
-    run_blocks(uint32_t phases, const __grid_constant__ Kernel kernel) {
-  __shared__ Quad shared[kQuads];
-  FILPROVE_ROLLED
-  for (uint32_t phase = 0; phase < phases; ++phase) {
-    if (phase > 0) __syncthreads();
-    kernel(phase, blockIdx.x, threadIdx.x, shared);
-  }
 }
 
 #endif
@@ -90,28 +92,9 @@ void launch(Stream& stream, uint32_t count, const Kernel& kernel) {
 #endif
 }
 
-// Runs kernel(phase, block, thread, shared), with a barrier in each block between phases.
-template <int kBlocks, int kQuads, class Kernel>
-void launch_phases(Stream& stream, uint32_t blocks, uint32_t threads, uint32_t phases,
-                   const Kernel& kernel) {
-#ifdef __CUDACC__
-  run_blocks<kBlocks, kQuads>
-      <<<blocks, threads, 0, static_cast<cudaStream_t>(stream.handle())>>>(phases, kernel);
-  check_launch();
-#else
-  (void)stream;
-  std::vector<Quad> shared(kQuads);
-  for (uint32_t block = 0; block < blocks; ++block) {
-    for (uint32_t phase = 0; phase < phases; ++phase) {
-      for (uint32_t thread = threads; thread-- > 0;) kernel(phase, block, thread, shared.data());
-    }
-  }
-#endif
-}
-
 // The first index below `count` for which `before` is false; it must be true for a prefix.
 template <class Predicate>
-FILPROVE_SHARED uint32_t partition_point(uint32_t count, const Predicate& before) {
+FILPROVE_HOST_DEVICE uint32_t partition_point(uint32_t count, const Predicate& before) {
   uint32_t low = 0;
   while (low < count) {
     const uint32_t middle = low + ((count - low) / 2);

@@ -1,110 +1,243 @@
+// Each job is two kernels: a thread for each small row, in integers, and a block for each
+// instance's general rows, in the field.
 #include "cuda/kernels/rows.h"
 
-#include "cuda/arith/field.h"
-#include "cuda/kernels/launch.h"
+#include <bit>
+
+#include "cuda/arith/quarters.h"
+#include "cuda/kernels/lanes.h"
+#include "cuda/kernels/scalar_planes.h"
 
 namespace filprove::cuda {
 namespace {
 
-// The row that a thread evaluates, in the order that suits one side.
-class Row {
+FILPROVE_HOST_DEVICE Scalar times_integer(const Scalar& value, int32_t factor) {
+  const Scalar product =
+      Scalar::below_modulus(times_small(value.limbs, factor < 0 ? -factor : factor));
+  return factor < 0 ? -product : product;
+}
+
+// One instance's rows on the witness.
+class InstanceRows {
  public:
-  FILPROVE_SHARED Row(const RowRange& range, uint32_t thread, r1cs::Side side) {
-    const CircuitView& circuit = range.circuit;
-    const uint32_t place = range.begin + thread;
-    uint32_t index = circuit.row_index[place / CircuitView::kIndexedRows];
-    while (circuit.instances[index + 1].first_row <= place) ++index;
-    instance_ = circuit.instances[index];
-    entry_ = circuit.templates[instance_.shape].matrices[side].order[place - instance_.first_row];
+  FILPROVE_HOST_DEVICE InstanceRows(const RowRange& range, uint32_t index)
+      : range_(range),
+        instance_(range.circuit.instances[index]),
+        shape_(range.circuit.templates[instance_.shape]),
+        borrowed_(shape_.borrowed) {}
+
+  static FILPROVE_HOST_DEVICE InstanceRows around(const RowRange& range, uint32_t row) {
+    uint32_t index = range.circuit.row_index[row / CircuitView::kIndexedRows];
+    while (range.circuit.instances[index + 1].first_row <= row) ++index;
+    return {range, index};
   }
 
-  [[nodiscard]] FILPROVE_SHARED uint32_t number() const { return instance_.first_row + local(); }
-  [[nodiscard]] FILPROVE_SHARED bool checks_a_bit() const { return entry_ != local(); }
+  [[nodiscard]] FILPROVE_HOST_DEVICE const TemplateView& shape() const { return shape_; }
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t first_row() const { return instance_.first_row; }
 
-  [[nodiscard]] FILPROVE_SHARED Scalar evaluate(const RowRange& range, r1cs::Side side) const {
-    const CircuitView& circuit = range.circuit;
-    const WitnessView& witness = range.witness;
-    const TemplateView& shape = circuit.templates[instance_.shape];
-    const MatrixView matrix = shape.matrices[side];
-    const uint32_t row = local();
-    const Scalar* coefficients = as<Scalar>(shape.coefficients);
-    const uint32_t borrowed = shape.borrowed;
+  // By the row's number in the circuit.
+  [[nodiscard]] FILPROVE_HOST_DEVICE SmallRow small(r1cs::Side side, uint32_t row) const {
+    const SmallRow* rows = shape_.matrices[side].small_rows;
+    if (rows == nullptr) return {};
+    return std::bit_cast<SmallRow>(load(as<Quad>(rows + (row - instance_.first_row))));
+  }
 
-    Scalar sum{};
+  [[nodiscard]] FILPROVE_HOST_DEVICE int32_t value(const SmallRow& row) const {
+    int32_t sum = row.constant;
+    FILPROVE_UNROLL
+    for (const uint32_t term : row.terms) {
+      if (term != 0) sum += static_cast<int8_t>(term) * bit(variable(term >> 8));
+    }
+    return sum;
+  }
+
+  // Of every `step`-th term of a general row, from term `first` on.
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar sum(r1cs::Side side, uint32_t general, uint32_t first,
+                                                uint32_t step) const {
+    const WitnessView& witness = range_.witness;
+    const MatrixView matrix = shape_.matrices[side];
+    const Scalar* coefficients = as<Scalar>(shape_.coefficients);
+    const uint32_t end = matrix.row_starts[general + 1];
+    Scalar total{};
     FILPROVE_ROLLED
-    for (uint32_t i = matrix.row_starts[row], end = matrix.row_starts[row + 1]; i < end; ++i) {
+    for (uint32_t i = matrix.row_starts[general] + first; i < end; i += step) {
       const r1cs::Term term = matrix.terms[i];
-      const r1cs::Variable variable = instance_.variable(term.local, borrowed, circuit.wires);
+      const r1cs::Variable at = variable(term.local);
       const Fr* value = nullptr;  // stays null for a 1
-      if (variable > r1cs::kOne) {
-        value = witness.inputs + (variable - r1cs::kInputFlag);
-      } else if (variable < r1cs::kOne) {
-        const r1cs::BitmapWord word = circuit.is_field[variable / 32];
-        const uint32_t bit = witness.bits[variable / 32] >> (variable % 32) & 1;
-        if (word.test(variable)) {
-          value = witness.fields + (word.rank(variable) - witness.first_field);
-        } else if (bit == 0) {
+      if (at > r1cs::kOne) {
+        value = witness.inputs + (at - r1cs::kInputFlag);
+      } else if (at < r1cs::kOne) {
+        const r1cs::BitmapWord word = range_.circuit.is_field[at / 32];
+        const int32_t is_set = bit(at);
+        if (word.test(at)) {
+          value = witness.fields + (word.rank(at) - witness.first_field);
+        } else if (is_set == 0) {
           continue;
         }
       }
       Scalar product = load(coefficients + term.coefficient);
       if (value != nullptr) product = product * load(as<Scalar>(value));
-      sum = sum + product;
+      total = total + product;
     }
-    return sum;
+    return total;
+  }
+
+  // Of all its terms, by a whole warp.
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar warp_sum(r1cs::Side side, uint32_t general) const {
+    PerLane<Scalar> total;
+    each_lane([&](uint32_t lane) { total[lane] = sum(side, general, lane, kLanes); });
+    FILPROVE_ROLLED
+    for (uint32_t mask = 1; mask < kLanes; mask *= 2) {
+      PerLane<Scalar> other;
+      FILPROVE_UNROLL
+      for (int i = 0; i < Scalar::kLimbs; ++i) {
+        PerLane<uint32_t> word;
+        each_lane([&](uint32_t lane) { word[lane] = total[lane].limbs[i]; });
+        word = exchange(word, mask);
+        each_lane([&](uint32_t lane) { other[lane].limbs[i] = word[lane]; });
+      }
+      each_lane([&](uint32_t lane) { total[lane] = total[lane] + other[lane]; });
+    }
+    return total[0];  // which every lane has
   }
 
  private:
-  [[nodiscard]] FILPROVE_SHARED uint32_t local() const { return entry_ & ~MatrixView::kChecksABit; }
-
-  r1cs::Instance instance_;
-  uint32_t entry_;
-};
-
-struct EvaluateRows {
-  FILPROVE_SHARED void operator()(uint32_t thread) const {
-    const Row row(range, thread, side);
-    out[row.number()] = row.evaluate(range, side);
+  [[nodiscard]] FILPROVE_HOST_DEVICE r1cs::Variable variable(uint32_t local) const {
+    return instance_.variable(local, borrowed_, range_.circuit.wires);
+  }
+  [[nodiscard]] FILPROVE_HOST_DEVICE int32_t bit(r1cs::Variable at) const {
+    return range_.witness.bits[at / 32] >> (at % 32) & 1;
   }
 
-  RowRange range;
+  const RowRange& range_;
+  r1cs::Instance instance_;
+  const TemplateView& shape_;
+  uint32_t borrowed_;
+};
+
+struct Evaluate {
+  static constexpr int kGeneralBlocks = 8;
+
+  FILPROVE_HOST_DEVICE void small(const RowRange& range, uint32_t row) const {
+    const auto rows = InstanceRows::around(range, row);
+    const SmallRow terms = rows.small(side, row);
+    if (terms.is_small) out[row] = times_integer(Scalar::one(), rows.value(terms));
+  }
+
+  template <class Sum>
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(uint32_t /*row*/, bool /*checks_a_bit*/,
+                                                    const Sum& sum) const {
+    return sum(side);
+  }
+  FILPROVE_HOST_DEVICE void put(uint32_t row, const Scalar& value) const { out[row] = value; }
+
   r1cs::Side side;
   Scalar* out;
 };
 
 struct CrossTerms {
-  FILPROVE_SHARED void operator()(uint32_t thread) const {
-    const Row row(range, thread, r1cs::kA);
-    const uint32_t at = row.number();
-    Scalar sum{};
+  static constexpr int kGeneralBlocks = 6;
+
+  FILPROVE_HOST_DEVICE void small(const RowRange& range, uint32_t row) const {
+    // First, so that they arrive while the row is looked up.
+    const Scalar for_a = load(b_slope + row);
+    const Scalar for_b = load(a_slope + row);
+    const auto rows = InstanceRows::around(range, row);
+    const SmallRow a = rows.small(r1cs::kA, row);
+    const SmallRow b = rows.small(r1cs::kB, row);
+    const Scalar value = times_integer(for_a, rows.value(a) - (a.checks_a_bit ? 1 : 0)) +
+                         times_integer(for_b, rows.value(b));
+    if (a.is_small) put(row, value);
+  }
+
+  template <class Sum>
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(uint32_t row, bool checks_a_bit,
+                                                    const Sum& sum) const {
+    Scalar total{};
     FILPROVE_ROLLED
     for (int turn = 0; turn < 2; ++turn) {
       const bool is_a = turn == 0;
-      const Scalar slope = load((is_a ? b_slope : a_slope) + at);
-      Scalar value = row.evaluate(range, is_a ? r1cs::kA : r1cs::kB);
-      if (is_a && row.checks_a_bit()) value = value - Scalar::one();
-      sum = sum + value * slope;
+      Scalar value = sum(is_a ? r1cs::kA : r1cs::kB);
+      if (is_a && checks_a_bit) value = value - Scalar::one();
+      total = total + value * load((is_a ? b_slope : a_slope) + row);
     }
-    a_slope[at] = sum;
-    if (nonzero != nullptr) nonzero[at] = sum.is_zero() ? 0 : 1;
+    return total;
+  }
+  FILPROVE_HOST_DEVICE void put(uint32_t row, const Scalar& value) const {
+    if (out.words != nullptr) {
+      store(out, row, value.limbs);
+    } else {
+      a_slope[row] = value;
+    }
+  }
+
+  Scalar* a_slope;
+  const Scalar* b_slope;
+  ScalarsView out;
+};
+
+template <class Job>
+struct SmallRows {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t thread) const {
+    job.small(range, range.begin + thread);
   }
 
   RowRange range;
-  Scalar* a_slope;
-  const Scalar* b_slope;
-  uint32_t* nonzero;
+  Job job;
 };
+
+template <class Job>
+struct GeneralRows {
+  static constexpr uint32_t kWarps = kBlockThreads / kLanes;
+
+  FILPROVE_HOST_DEVICE void operator()(const Block<kBlockThreads>& block) const {
+    const InstanceRows rows(range, range.first_instance + block.index);
+    const TemplateView& shape = rows.shape();
+    const auto number = [&](uint32_t i) {
+      return rows.first_row() + (shape.general_rows[i] & ~TemplateView::kChecksABit);
+    };
+    const auto result = [&](uint32_t i, const auto& sum) {
+      return job.general(number(i), (shape.general_rows[i] & TemplateView::kChecksABit) != 0, sum);
+    };
+    each_warp<kWarps, kWarps>([&](uint32_t warp) {
+      FILPROVE_ROLLED
+      for (uint32_t i = warp; i < shape.long_count; i += kWarps) {
+        const Scalar value = result(i, [&](r1cs::Side side) { return rows.warp_sum(side, i); });
+        sync_lanes();
+        each_lane([&](uint32_t lane) {
+          if (lane == 0) job.put(number(i), value);
+        });
+      }
+      each_lane([&](uint32_t lane) {
+        FILPROVE_ROLLED
+        for (uint32_t i = shape.long_count + (warp * kLanes) + lane; i < shape.general_count;
+             i += kBlockThreads) {
+          job.put(number(i), result(i, [&](r1cs::Side side) { return rows.sum(side, i, 0, 1); }));
+        }
+      });
+    });
+  }
+
+  RowRange range;
+  Job job;
+};
+
+template <class Job>
+void enqueue(Stream& stream, const RowRange& rows, const Job& job) {
+  launch<8>(stream, rows.end - rows.begin, SmallRows<Job>{rows, job});
+  launch_blocks<Job::kGeneralBlocks, kBlockThreads>(stream, rows.instances, 0,
+                                                    GeneralRows<Job>{rows, job});
+}
 
 }  // namespace
 
 void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out) {
-  launch<8>(stream, rows.end - rows.begin, EvaluateRows{rows, side, as<Scalar>(out)});
+  enqueue(stream, rows, Evaluate{side, as<Scalar>(out)});
 }
 
 void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope, const Fr* b_slope,
-                         uint32_t* nonzero) {
-  launch<6>(stream, rows.end - rows.begin,
-            CrossTerms{rows, as<Scalar>(a_slope), as<Scalar>(b_slope), nonzero});
+                         const ScalarsView& out) {
+  enqueue(stream, rows, CrossTerms{as<Scalar>(a_slope), as<Scalar>(b_slope), out});
 }
 
 }  // namespace filprove::cuda

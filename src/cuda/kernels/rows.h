@@ -6,20 +6,22 @@
 
 namespace filprove::cuda {
 
-// The rows from `begin` to `end`, both of which must start an instance or be past the last.
+// Some consecutive instances, and their rows from `begin` to `end`.
 struct RowRange {
   CircuitView circuit;
   WitnessView witness;
   uint32_t begin = 0;
   uint32_t end = 0;
+  uint32_t first_instance = 0;
+  uint32_t instances = 0;
 };
 
 // out[i] = the value of that side of row i.
 void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out);
 
-// a_slope[i] = a_i * b_slope[i] + b_i * a_slope[i], with a_i less one in a row that checks a bit.
-// If given, nonzero[i] says whether that is nonzero.
+// a_i * b_slope[i] + b_i * a_slope[i], with a_i less one in a row that checks a bit. The slopes are
+// plain integers. The results go to `out`; or, if that has no words, back to a_slope.
 void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope, const Fr* b_slope,
-                         uint32_t* nonzero);
+                         const ScalarsView& out);
 
 }  // namespace filprove::cuda

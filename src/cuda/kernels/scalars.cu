@@ -3,21 +3,15 @@
 #include <bit>
 
 #include "cuda/arith/field.h"
-#include "cuda/kernels/buckets.h"
+#include "cuda/kernels/bucket_sort.h"
 #include "cuda/kernels/launch.h"
+#include "cuda/kernels/scalar_planes.h"
 
 namespace filprove::cuda {
 namespace {
 
-FILPROVE_SHARED void store(const ScalarsView& out, size_t i, const Scalar::Integer& integer) {
-  const Scalar::Integer nearest = nearest_to_zero(integer);
-  FILPROVE_UNROLL
-  for (int word = 0; word < Scalar::kLimbs; ++word)
-    out.words[(word * out.count) + i] = nearest[word];
-}
-
 struct ScaleToScalars {
-  FILPROVE_SHARED void operator()(uint32_t thread) const {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t thread) const {
     uint32_t i = thread;
     if (reversed_bits >= 8) {
       // Move three bits of the thread to the top: a block then reads eight values in a row, and
@@ -36,28 +30,24 @@ struct ScaleToScalars {
 };
 
 struct PlainScalars {
-  FILPROVE_SHARED void operator()(uint32_t i) const {
-    const uint32_t place = places != nullptr ? places[i] : i;
-    if (places != nullptr) {
-      if (places[i + 1] == place) return;
-      out.points[place] = i;
-    }
-    store(out, place, load(integers + i).limbs);
+  FILPROVE_HOST_DEVICE void operator()(uint32_t i) const {
+    store(out, i, load(integers + i).limbs);
   }
 
   const Scalar* integers;
-  const uint32_t* places;
   ScalarsView out;
 };
 
 struct GatherScalars {
-  FILPROVE_SHARED void operator()(uint32_t variable) const {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t thread) const {
+    const uint32_t variable = range.begin + thread;
     size_t place = variable;
-    if (members != nullptr) {
-      const r1cs::BitmapWord member = members[variable / 32];
+    if (range.members != nullptr) {
+      const r1cs::BitmapWord member = range.members[variable / 32];
       if (!member.test(variable)) return;
       place = member.rank(variable);
     }
+    place -= range.first_point;
     const r1cs::BitmapWord field = is_field[variable / 32];
     FILPROVE_ROLLED
     for (uint32_t i = 0; i < witnesses.count; ++i, place += each) {
@@ -75,41 +65,13 @@ struct GatherScalars {
 
   WitnessesView witnesses;
   const r1cs::BitmapWord* is_field;
-  const r1cs::BitmapWord* members;
+  VariableRange range;
   ScalarsView out;
   size_t each;
 };
 
-struct DigitEntries {
-  FILPROVE_SHARED void operator()(uint32_t point) const {
-    const uint32_t base = scalars.points != nullptr
-                              ? scalars.points[range.first_point + point] - range.first_point
-                              : point;
-    FILPROVE_ROLLED
-    for (uint32_t group = 0; group < range.groups; ++group) {
-      const uint32_t set = (range.first_group + group) / windows.count;
-      const uint32_t window = (range.first_group + group) % windows.count;
-      const uint32_t* words = scalars.words + (set * each) + range.first_point + point;
-      const int32_t digit = windows.digit_of_words(
-          window, [&](uint32_t word) { return words[word * scalars.count]; });
-      const uint32_t entry = (group * range.points) + point;
-      keys[entry] = digit == 0 ? range.groups << bucket_bits
-                               : (group << bucket_bits) + (digit < 0 ? -digit : digit) - 1;
-      references[entry] = digit < 0 ? base | kNegated : base;
-    }
-  }
-
-  ScalarsView scalars;
-  size_t each;
-  Windows windows;
-  uint32_t bucket_bits;
-  PassRange range;
-  uint32_t* keys;
-  uint32_t* references;
-};
-
-struct PatternEntries {
-  FILPROVE_SHARED void operator()(uint32_t thread) const {
+struct Patterns {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t thread) const {
     const uint32_t variable = range.begin + thread;
     uint32_t point = variable;
     if (range.members != nullptr) {
@@ -120,26 +82,19 @@ struct PatternEntries {
     point -= range.first_point;
     uint32_t pattern = 0;
     for (uint32_t i = 0; i < witnesses.count; ++i) {
-      const uint32_t word = witnesses.bits[(i * witnesses.bit_words_each) + (variable / 32)];
+      const uint32_t word =
+          witnesses
+              .bits[(i * witnesses.bit_words_each) + (variable / 32) - witnesses.first_bit_word];
       pattern |= (word >> (variable % 32) & 1) << i;
     }
-    keys[point] = pattern != 0 ? pattern : 1U << witnesses.count;
-    references[point] = point;
-    if (const r1cs::BitmapWord field = range.field_members[variable / 32]; field.test(variable)) {
-      for (uint32_t i = 0; i < quads; ++i) {
-        field_points[(size_t{field.rank(variable)} * quads) + i] =
-            points[(size_t{point} * quads) + i];
-      }
-    }
+    buckets[point] =
+        pattern != 0 ? (pattern | point << witnesses.count) & ((1U << bucket_bits) - 1) : kNoBucket;
   }
 
   WitnessesView witnesses;
   VariableRange range;
-  uint32_t quads;  // in a point
-  const Quad* points;
-  Quad* field_points;
-  uint32_t* keys;
-  uint32_t* references;
+  uint32_t bucket_bits;
+  uint32_t* buckets;
 };
 
 }  // namespace
@@ -150,32 +105,20 @@ void enqueue_scalars(Stream& stream, const Fr* values, const Fr& factor, unsigne
   launch(stream, out.count, ScaleToScalars{as<Scalar>(values), plain, reversed_bits, out});
 }
 
-void enqueue_plain_scalars(Stream& stream, const Fr* integers, uint32_t count,
-                           const uint32_t* places, const ScalarsView& out) {
-  launch(stream, count, PlainScalars{as<Scalar>(integers), places, out});
+void enqueue_plain_scalars(Stream& stream, const Fr* integers, const ScalarsView& out) {
+  launch(stream, out.count, PlainScalars{as<Scalar>(integers), out});
 }
 
 void enqueue_member_scalars(Stream& stream, const WitnessesView& witnesses,
-                            const r1cs::BitmapWord* is_field, const r1cs::BitmapWord* members,
-                            uint32_t variables, const ScalarsView& out) {
-  launch(stream, variables,
-         GatherScalars{witnesses, is_field, members, out, out.count / witnesses.count});
-}
-
-void enqueue_digit_entries(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers,
-                           const ScalarsView& scalars, const PassRange& range) {
-  launch(stream, range.points,
-         DigitEntries{scalars, scalars.count / (plan.groups / plan.windows.count), plan.windows,
-                      plan.bucket_bits, range, buffers.keys.current, buffers.references.current});
-}
-
-void enqueue_pattern_entries(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers,
-                             const WitnessesView& witnesses, const VariableRange& range,
-                             const std::byte* points, std::byte* field_points) {
-  const uint32_t quads = plan.point_bytes / sizeof(Quad);
+                            const r1cs::BitmapWord* is_field, const VariableRange& range,
+                            const ScalarsView& out) {
   launch(stream, range.end - range.begin,
-         PatternEntries{witnesses, range, quads, as<Quad>(points), as<Quad>(field_points),
-                        buffers.keys.current, buffers.references.current});
+         GatherScalars{witnesses, is_field, range, out, out.count / witnesses.count});
+}
+
+void enqueue_patterns(Stream& stream, const WitnessesView& witnesses, const VariableRange& range,
+                      uint32_t bucket_bits, uint32_t* buckets) {
+  launch(stream, range.end - range.begin, Patterns{witnesses, range, bucket_bits, buckets});
 }
 
 }  // namespace filprove::cuda

@@ -2,25 +2,42 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "r1cs/circuit.h"
 
 namespace filprove::cuda {
 
-struct MatrixView {
-  static constexpr uint32_t kChecksABit = 0x80000000;  // a flag on the rows in `order`
+// One side of a row that has only a few bits and the constant, all with small coefficients.
+struct alignas(16) SmallRow {
+  static constexpr int kLocalBits = 24;
 
-  const uint32_t* row_starts = nullptr;
-  const r1cs::Term* terms = nullptr;
-  // Rows of like length side by side, so that a warp's threads finish together.
-  const uint32_t* order = nullptr;
+  std::array<uint32_t, 3> terms{};  // a local above a signed byte; zero for no term
+  int16_t constant = 0;
+  bool is_small = false;      // false in the place of a general row
+  bool checks_a_bit = false;  // set in A
 };
 
+struct MatrixView {
+  const SmallRow* small_rows = nullptr;  // by row; null if the template has none
+  // The general rows, in the order of TemplateView::general_rows.
+  const uint32_t* row_starts = nullptr;
+  const r1cs::Term* terms = nullptr;
+};
+
+// A row is small if all its sides are, in every instance. The others are general.
 struct TemplateView {
+  static constexpr uint32_t kChecksABit = 0x80000000;  // a flag in `general_rows`
+
   uint32_t borrowed = 0;
   const Fr* coefficients = nullptr;
   std::array<MatrixView, 3> matrices;
+  // Rows of like length side by side, so that a warp's lanes finish together. The first
+  // `long_count` each take a whole warp.
+  const uint32_t* general_rows = nullptr;
+  uint32_t general_count = 0;
+  uint32_t long_count = 0;
 };
 
 struct CircuitView {
@@ -48,6 +65,7 @@ struct WitnessesView {
   const Fr* fields = nullptr;
   size_t bit_words_each = 0;
   size_t fields_each = 0;
+  uint32_t first_bit_word = 0;  // the words before it are not on the device
 };
 
 // Scalars as 255-bit signed integers. Word w of scalar i is words[w * count + i], so that a window
@@ -57,8 +75,13 @@ struct ScalarsView {
 
   uint32_t* words = nullptr;
   size_t count = 0;
-  // If given, the zero scalars were left out, and this is the point of each of the others.
-  uint32_t* points = nullptr;
+};
+
+// Consecutive points of a query, in Montgomery form.
+struct Run {
+  const std::byte* points = nullptr;
+  uint32_t first = 0;
+  uint32_t count = 0;
 };
 
 }  // namespace filprove::cuda

@@ -26,6 +26,12 @@ class Arena {
     return piece;
   }
 
+  // An arena of its own, of at most this size.
+  Arena split(uint64_t bytes) {
+    bytes = bytes / kAlignment * kAlignment;
+    return {take<std::byte>(bytes), bytes};
+  }
+
   [[nodiscard]] uint64_t used() const { return used_; }
   [[nodiscard]] uint64_t left() const { return size_ - used_; }
 

@@ -1,8 +1,11 @@
-// How much device memory proving a circuit takes. Pure functions.
+// How a card's memory is divided between the scratch area and a key's points, and how a step
+// divides the scratch area. Pure functions.
 #pragma once
 
 #include <cstdint>
 
+#include "cuda/runtime.h"
+#include "groth16/tuning.h"
 #include "r1cs/circuit.h"
 
 namespace filprove::cuda {
@@ -10,14 +13,14 @@ namespace filprove::cuda {
 struct CircuitSize {
   static CircuitSize of(const r1cs::Circuit& circuit);
 
-  // Whether so few variables are field elements that the bits of all partitions are worth a pass of
-  // their own. If not, a bit is a scalar like any other.
-  [[nodiscard]] bool is_mostly_bits() const { return fields <= aux / 8; }
+  // Of one witness, on the device.
+  [[nodiscard]] uint64_t witness_bytes() const;
 
   uint64_t domain = 0;
   uint64_t inputs = 0;
   uint64_t aux = 0;
   uint64_t fields = 0;
+  bool is_mostly_bits = false;
 };
 
 struct ScratchSizes {
@@ -26,5 +29,44 @@ struct ScratchSizes {
 };
 
 ScratchSizes scratch_sizes(const CircuitSize& size);
+
+// A key on a card. Device memory takes its points in the order of the members here.
+struct Placement {
+  [[nodiscard]] uint64_t key_bytes() const { return h_bytes + pass_bytes + repeated_bytes; }
+
+  CircuitSize circuit;
+  uint64_t h_bytes = 0;
+  uint64_t pass_bytes = 0;      // of L, A and B
+  uint64_t repeated_bytes = 0;  // of their points that belong to field elements
+  Traits traits;
+  double link_rate = 0;  // in bytes a second
+  groth16::Tuning tuning;
+};
+
+struct MemoryPlan {
+  bool operator==(const MemoryPlan&) const = default;
+
+  uint64_t scratch_bytes = 0;
+  uint64_t resident_bytes = 0;
+};
+
+// The quickest division of `available` bytes. The scratch area is never below the circuit's least
+// or `least_scratch`, even if that is more than there is.
+MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_scratch);
+
+// For the step of one quotient.
+struct StepPlan {
+  uint64_t chunk_bytes = 0;  // of each of the ring's two buffers
+  // If not zero, the ring and this much for the pass over the bits lie beside the quotient's
+  // vectors, so that points arrive during its arithmetic. Otherwise the pass runs before the
+  // quotient, and the ring for H lies in the vector that comes free.
+  uint64_t bits_bytes = 0;
+  double seconds = 0;  // good only for comparing plans
+};
+
+StepPlan plan_step(const Placement& key, const MemoryPlan& memory);
+
+// For a ring that serves one sum, of which this much streams, in an arena of this size.
+uint64_t chunk_bytes(uint64_t streamed_bytes, uint64_t arena_bytes, const groth16::Tuning& tuning);
 
 }  // namespace filprove::cuda

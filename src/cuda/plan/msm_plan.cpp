@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <optional>
+#include <limits>
 #include <vector>
 
 #include "cuda/plan/occupancy.h"
@@ -13,213 +13,229 @@ namespace {
 
 using groth16::Tuning;
 
-// Costs are in products of the base field.
-constexpr double kAffineAddition = 6.6;
-constexpr double kMixedAddition = 10;
-constexpr double kBucketFold = 28;
+// The unit of cost is a product in the base field: 300 multiply-adds and what goes with them.
+constexpr double kCyclesPerProduct = 9.4;  // on a multiprocessor of an H100, in a loop of products
+// Counted from the formulas.
+constexpr double kFullAddition = 14;
 constexpr double kInversion = 40;
-constexpr double kSortedEntry = 1.1;
-constexpr double kPairedEntry = 0.2;
-constexpr double kG2Factor = 2.8;
-// Launches and half-empty kernels, for each of the device's threads.
-constexpr double kPassOverhead = 150;
-constexpr double kRoundOverhead = 20;
-// An affine addition goes over its points twice, so on most cards memory limits it.
-constexpr double kAffineTraffic = 560;
+constexpr double kG2Factor = 3;
+// From Nsight Compute: the bytes that an affine addition in G1 moves, and the share of the data
+// sheet's bandwidth that such scattered reads can have.
+constexpr double kAffineTraffic = 456;
 constexpr double kUsableBandwidth = 0.75;
-constexpr double kCyclesPerProduct = 9.4;  // on one multiprocessor
+// Fitted to kernels_bench on an H100, from 2^20 to 2^27 points.
+constexpr double kAffineAddition = 6;
+constexpr double kMixedAddition = 9.2;
+constexpr double kAffineChain = 5;  // fetching and storing its bucket
+constexpr double kSortedEntry = 0.35;
+constexpr double kUnstagedEntry = 1.0;  // more, for one that finds its bin's shared memory full
+constexpr double kSortedBucket = 0.5;
+// These three are for each of the device's threads.
+constexpr double kSweep = 6;           // its share of an inversion
+constexpr double kSweepWait = 20;      // the whole inversion, when no other block has work
+constexpr double kPassOverhead = 100;  // launches and half-empty kernels
+// Counted in real witnesses: the least share of repeated values, which is WindowPoSt's.
+constexpr double kRepeatedShare = 0.14;
+constexpr double kHashedScalar = 1.5;
 
 constexpr uint32_t kSignedScalarBits = 255;
-constexpr uint32_t kMostRounds = 12;
-constexpr uint32_t kMostEntries = 1 << 27;
-constexpr uint32_t kMostChunkPoints = 1 << 24;
+constexpr uint32_t kMostBucketBits = SortPlan::kMostBinBits + SortPlan::kMostLowBits;
+// Chain numbers and references are 32-bit, and a table of equal scalars has 26 for each.
+constexpr uint64_t kMostEntries = uint64_t{1} << 30;
+constexpr uint64_t kMostBuckets = uint64_t{1} << 28;
+constexpr uint64_t kMostMergedScalars = (uint64_t{1} << 26) - 1;
+constexpr uint32_t kMergeChain = 32;
+constexpr uint32_t kFoldBits = 5;
 
-uint64_t divide_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
-
-struct PassCost {
-  uint32_t rounds = 0;
-  double products = 0;
-};
-
-double field_factor(const MsmPlan& plan) { return plan.point_bytes == 96 ? 1 : kG2Factor; }
-
-PassCost pass_cost(const MsmPlan& plan, double entries, uint32_t groups) {
-  const double factor = field_factor(plan);
-  PassCost cost{0, (entries * kSortedEntry) + (plan.threads * kPassOverhead * factor)};
-  const bool forced = plan.affine_rounds != Tuning::kAuto;
-  for (; cost.rounds < (forced ? plan.affine_rounds : kMostRounds); ++cost.rounds) {
-    // Half of the buckets end in an entry without a partner.
-    const double left = std::min(entries, (entries + (groups * plan.live_buckets / 2)) / 2);
-    const double round = (left * plan.affine_cost * factor) + (entries * kPairedEntry) +
-                         (plan.threads * kRoundOverhead) +
-                         ((plan.threads + (left / plan.affine_batch)) * kInversion);
-    if (!forced && round >= (entries - left) * kMixedAddition * factor) break;
-    cost.products += round;
-    entries = left;
-  }
-  cost.products += entries * kMixedAddition * factor;
-  return cost;
-}
-
-// Of adding a run of points that is on the device.
-double run_cost(const MsmPlan& plan, uint32_t points) {
-  if (points == 0) return 0;
-  const uint64_t pieces = divide_up(points, plan.pass_entries);
-  const uint64_t piece = divide_up(points, pieces);
-  const auto groups = std::min<uint32_t>(plan.pass_groups, plan.pass_entries / piece);
-  const auto cost = [&](uint32_t count) {
-    return count == 0 ? 0 : pass_cost(plan, static_cast<double>(piece * count), count).products;
-  };
-  const uint32_t full_passes = plan.groups / groups;
-  return static_cast<double>(pieces) * ((full_passes * cost(groups)) + cost(plan.groups % groups));
-}
-
-double total_cost(const MsmPlan& plan, const MsmShape& shape) {
-  const double buckets = plan.groups * (plan.live_buckets + (0.1 * (1U << plan.bucket_bits)));
-  double cost = run_cost(plan, shape.resident) + (buckets * kBucketFold * field_factor(plan));
-  if (plan.chunk_points > 0) {
-    const double chunks = static_cast<double>(shape.points - shape.resident) / plan.chunk_points;
-    // Nothing hides the copy of the first chunk, at about 0.7 products a byte.
-    cost +=
-        (chunks * run_cost(plan, plan.chunk_points)) + (0.7 * plan.chunk_points * plan.point_bytes);
-  }
-  return cost;
-}
-
-// `most`, and about its halves down to a thousandth; or only what the tuning asks for.
-std::vector<uint32_t> sizes_up_to(uint64_t most, uint32_t cap, int64_t setting) {
-  if (setting != Tuning::kAuto) return {static_cast<uint32_t>(std::min<uint64_t>(most, setting))};
-  std::vector<uint32_t> sizes;
-  most = std::min<uint64_t>(most, cap);
-  for (uint64_t divisor = 1; divisor <= std::min<uint64_t>(most, 1024); divisor *= 2) {
-    sizes.push_back(divide_up(most, divisor));
-    if (divisor > 1) sizes.push_back(divide_up(3 * most, 2 * divisor));
-  }
-  return sizes;
-}
-
-std::vector<MsmPlan> bucket_choices(const MsmShape& shape, MsmPlan plan) {
-  if (shape.bits) {
-    plan.groups = 1;
-    plan.bucket_bits = shape.sets;
-    plan.live_buckets = 1U << shape.sets;
-    return {plan};
-  }
-  std::vector<MsmPlan> choices;
-  for (uint32_t width = 2; width <= 24; ++width) {
-    const bool wanted = shape.window_bits == Tuning::kAuto ? (1U << (width - 2)) <= shape.points
-                                                           : width == shape.window_bits;
-    const Windows windows = Windows::of_width(kSignedScalarBits, width);
-    if (!wanted || windows.count == plan.windows.count) continue;
-    plan.windows = windows;
-    plan.groups = shape.sets * windows.count;
-    plan.bucket_bits = windows.widest() - 1;
-    plan.live_buckets = 0;
-    for (uint32_t window = 0; window < windows.count; ++window) {
-      plan.live_buckets += std::ldexp(0.5, static_cast<int>(windows.width(window))) / windows.count;
+class Planner {
+ public:
+  Planner(const MsmShape& shape, uint64_t budget, const Traits& traits, const Tuning& tuning)
+      : shape_(shape),
+        budget_(budget),
+        tuning_(tuning),
+        threads_(traits.multiprocessors * kAffineBlocks * affine_threads(shape.point_bytes)),
+        factor_(shape.point_bytes == 96 ? 1 : kG2Factor),
+        products_per_second_(traits.multiprocessors * traits.cycles_per_second / kCyclesPerProduct),
+        products_per_byte_(products_per_second_ / (traits.bytes_per_second * kUsableBandwidth)) {
+    for (const BucketLayout& layout : layouts()) {
+      for (const uint32_t points : pass_sizes(layout)) {
+        for (const bool affine : {false, true}) {
+          for (const bool merge : {false, true}) {
+            if (allows(tuning.affine_rounds, affine) && may_merge(merge, points)) {
+              consider(layout, points, affine, merge);
+            }
+          }
+        }
+      }
     }
-    // Bucket numbers are 32-bit.
-    if (uint64_t{plan.groups} << plan.bucket_bits < (1U << 31)) choices.push_back(plan);
   }
-  return choices;
-}
+
+  [[nodiscard]] const std::optional<MsmPlan>& best() const { return best_; }
+  [[nodiscard]] double seconds() const { return best_cost_ / products_per_second_; }
+
+ private:
+  static bool allows(int64_t setting, bool choice) {
+    return setting == Tuning::kAuto || (setting > 0) == choice;
+  }
+  [[nodiscard]] bool may_merge(bool merge, uint32_t points) const {
+    if (!shape_.repeats || shape_.bits) return !merge;
+    return allows(tuning_.merge_equal, merge) &&
+           (!merge || uint64_t{points} * shape_.sets <= kMostMergedScalars);
+  }
+
+  [[nodiscard]] std::vector<BucketLayout> layouts() const {
+    std::vector<BucketLayout> choices;
+    const uint32_t enough = std::bit_width(shape_.points);
+    if (shape_.bits) {
+      // The bits above a pattern spread its points over many buckets.
+      for (uint32_t bits = shape_.sets; bits <= std::clamp(enough, shape_.sets, kMostBucketBits);
+           ++bits) {
+        choices.push_back(BucketLayout::single(bits));
+      }
+      return choices;
+    }
+    for (uint32_t width = 2; width <= kMostBucketBits + 1; ++width) {
+      const BucketLayout layout{Windows::of_width(kSignedScalarBits, width), shape_.sets};
+      const bool wanted =
+          shape_.window_bits == Tuning::kAuto ? width <= enough + 1 : width == shape_.window_bits;
+      const bool is_new = choices.empty() || choices.back().groups() != layout.groups();
+      if (wanted && is_new && uint64_t{layout.groups()} << layout.fewest_bits() <= kMostBuckets) {
+        choices.push_back(layout);
+      }
+    }
+    return choices;
+  }
+
+  // Equal parts of the longest run, down to a thousandth; or only what the tuning asks for.
+  [[nodiscard]] std::vector<uint32_t> pass_sizes(const BucketLayout& layout) const {
+    const uint64_t run = std::max(shape_.longest_run, 1U);
+    const bool is_set = tuning_.pass_entries != Tuning::kAuto;
+    const uint64_t most =
+        std::max<uint64_t>(1, (is_set ? tuning_.pass_entries : kMostEntries) / layout.groups());
+    std::vector<uint32_t> sizes;
+    for (uint64_t parts = is_set ? divide_up(run, most) : std::bit_ceil(divide_up(run, most));
+         parts <= std::min<uint64_t>(run, 1024) || sizes.empty();
+         parts += std::max<uint64_t>(1, std::bit_floor(parts) / 2)) {
+      sizes.push_back(divide_up(run, parts));
+      if (is_set) break;
+    }
+    return sizes;
+  }
+
+  void consider(const BucketLayout& layout, uint32_t points, bool affine, bool merge) {
+    const uint64_t entries = uint64_t{points} * layout.groups();
+    // An affine chain should hold the whole of a usual bucket. XYZZ chains must also be many enough
+    // to fill the device twice.
+    const uint64_t fitting = (2 * (points >> layout.fewest_bits())) + 16;
+    const uint64_t longest =
+        affine ? std::max<uint64_t>(fitting, 32) : std::max<uint64_t>(entries / threads_ / 2, 8);
+    MsmPlan plan{
+        .point_bytes = shape_.point_bytes,
+        .pass_points = points,
+        .sort = SortPlan::of(layout, entries, std::min<uint64_t>(longest, Schedule::kLongestChain)),
+        .affine = affine,
+        .fold_bits = affine ? std::min(kFoldBits, layout.fewest_bits() / 2) : 0,
+        .threads = threads_};
+    // Sums by the high bits are needed only for a window.
+    const bool low_bits_suffice = shape_.bits && shape_.sets + plan.fold_bits <= layout.most_bits();
+    plan.fold_directions = affine && !low_bits_suffice ? 2 : 1;
+    if (merge) {
+      const BucketLayout merged{{static_cast<uint32_t>(std::bit_width((points - 1) / 8)) + 1, 1},
+                                shape_.sets};
+      plan.merge = SortPlan::of(merged, uint64_t{points} * shape_.sets, kMergeChain);
+    }
+
+    // Shorter batches need less memory.
+    const auto rows = static_cast<uint32_t>(divide_up(chains(plan.sort, entries), threads_));
+    for (const uint32_t batch : {128U, 64U, 32U, 16U}) {
+      plan.batch = tuning_.affine_batch > 0 ? tuning_.affine_batch : std::clamp(rows, 8U, batch);
+      const double cost = total_cost(plan);
+      if (cost >= best_cost_) return;
+      if (plan.bytes() > budget_) continue;
+      best_ = plan;
+      best_cost_ = cost;
+      return;
+    }
+  }
+
+  [[nodiscard]] static double pieces(const SortPlan& sort, double entries) {
+    return std::max(0.0, (entries / sort.longest_chain) - (0.5 * sort.layout.size()));
+  }
+  [[nodiscard]] static double chains(const SortPlan& sort, double entries) {
+    return pieces(sort, entries) - (sort.layout.size() * std::expm1(-entries / sort.layout.size()));
+  }
+
+  [[nodiscard]] double adding_cost(const MsmPlan& plan, bool affine, double entries, double count,
+                                   const ChainLoad& load) const {
+    const double end_traffic = count * plan.point_bytes * products_per_byte_;
+    const double length = entries / count;
+    if (!affine) {
+      const double busy = std::max(entries, length * threads_ / 2);
+      return (busy * kMixedAddition * factor_) + (2 * end_traffic);
+    }
+    const double traffic =
+        entries * kAffineTraffic * (plan.point_bytes / 96.0) * products_per_byte_;
+    const double steady = std::max((entries * kAffineAddition * factor_) + (count * kAffineChain),
+                                   traffic + (2 * end_traffic));
+    const double batches = std::max<double>(load.waves * load.parts, count / threads_ / plan.batch);
+    const double sweeps = (batches * length * kSweep) + (((1.5 * length) + 8) * kSweepWait);
+    // Blocks end unevenly, by a part of the last wave's share.
+    return (steady * (1 + std::ldexp(0.5, -static_cast<int>(load.waves)))) +
+           (sweeps * threads_ * factor_);
+  }
+
+  [[nodiscard]] double pass_cost(const MsmPlan& plan, const SortPlan& sort, bool affine,
+                                 double entries) const {
+    const ChainLoad load = plan.load(sort, static_cast<uint64_t>(entries));
+    const double unstaged = std::max(0.0, entries - (1.0 * sort.bins() * SortPlan::kBinEntries));
+    return (entries * kSortedEntry) + (unstaged * kUnstagedEntry) +
+           (sort.layout.size() * kSortedBucket) + (threads_ * kPassOverhead * factor_) +
+           adding_cost(plan, affine, entries, chains(sort, entries), load) +
+           (pieces(sort, entries) * ((kFullAddition * factor_) + (affine ? kInversion : 0)));
+  }
+
+  [[nodiscard]] double total_cost(const MsmPlan& plan) const {
+    const double scalars = static_cast<double>(plan.pass_points) * shape_.sets;
+    const double kept = plan.merge ? 1 - kRepeatedShare : 1;
+    double pass = pass_cost(plan, plan.sort, plan.affine,
+                            kept * plan.pass_points * plan.sort.layout.groups());
+    if (plan.merge) {
+      pass += (scalars * kHashedScalar) +
+              pass_cost(plan, *plan.merge, true, 1.5 * kRepeatedShare * scalars);
+    }
+    const double left = plan.folded().size();
+    double fold = left * 2 * kFullAddition * factor_;
+    if (plan.affine) {
+      fold += adding_cost(plan, true, left * (1U << plan.fold_bits), left, plan.fold_load());
+    }
+    // A bucket's first point is only copied, though a step is spent on it.
+    const double copied = -std::expm1(-1.0 * shape_.points / (1U << plan.sort.layout.most_bits())) *
+                          plan.sort.layout.size() * factor_ *
+                          (plan.affine ? kAffineAddition / 2 : 0);
+    return (pass * std::max(1.0, 1.0 * shape_.points / plan.pass_points)) + fold - copied;
+  }
+
+  const MsmShape& shape_;
+  uint64_t budget_;
+  const Tuning& tuning_;
+  uint32_t threads_;
+  double factor_;
+  double products_per_second_;
+  double products_per_byte_;
+  std::optional<MsmPlan> best_;
+  double best_cost_ = std::numeric_limits<double>::infinity();
+};
 
 }  // namespace
 
-uint32_t MsmPlan::rounds(uint32_t entries, uint32_t groups_in_pass) const {
-  return pass_cost(*this, entries, groups_in_pass).rounds;
-}
-
-MsmPlan::Waves MsmPlan::waves(uint32_t pairs) const {
-  // An inversion costs as much as four steps, so blocks must not be too short.
-  const uint32_t steps = divide_up(pairs, kBlockThreads);
-  const auto blocks = std::min<uint32_t>(wave_blocks, divide_up(steps, 16));
-  return {blocks, std::max<uint32_t>(1, std::bit_width(steps / blocks / 64))};
-}
-
-uint32_t MsmPlan::slices(uint32_t entries) const {
-  // Long slices are cut further, so that the device evens out its blocks.
-  return std::min<uint32_t>(divide_up(entries, kShortestSlice),
-                            threads * std::clamp(entries / threads / 64, 1U, 6U));
-}
-
-uint64_t MsmPlan::bytes() const {
-  Arena counter;
-  const MsmBuffers buffers(*this, counter);
-  return counter.used();
-}
-
-MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
-  const auto points = [&](uint64_t count) {
-    return arena.take<std::byte>(count * plan.point_bytes);
-  };
-  const auto words = [&](uint64_t count) {
-    return SortBuffer{arena.take<uint32_t>(count), arena.take<uint32_t>(count)};
-  };
-  const uint64_t pass_buckets = uint64_t{plan.pass_groups} << plan.bucket_bits;
-  buckets = points(2 * (uint64_t{plan.groups} << plan.bucket_bits));
-  planes = points(uint64_t{2} * plan.groups * (plan.bucket_bits + 1));
-  keys = words(plan.pass_entries);
-  references = words(plan.pass_entries);
-  starts = words(pass_buckets + 1);
-  scratch = arena.take<std::byte>(
-      Stream::scratch_bytes(std::max<uint64_t>(plan.pass_entries, pass_buckets + 1)));
-  if (plan.affine_rounds != 0) {
-    uint64_t most = plan.pass_entries;
-    for (std::byte*& half : halves) {
-      most = (most + std::min(most, pass_buckets)) / 2;
-      if (pairs == nullptr) pairs = arena.take<Pair>(most);
-      half = points(most + kBlockThreads);
-    }
-  }
-  uint64_t slices = plan.slices(plan.pass_entries);
-  for (Carries& carry : carries) {
-    carry = {arena.take<uint32_t>(slices), points(2 * slices)};
-    slices = divide_up(slices, MsmPlan::kShortestSlice);
-  }
-  for (std::byte*& chunk : chunks) chunk = points(plan.chunk_points);
+double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
+                   const Tuning& tuning) {
+  return Planner(shape, budget, traits, tuning).seconds();
 }
 
 MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
                  const Tuning& tuning) {
-  const double products_per_byte = traits.multiprocessors * traits.cycles_per_second /
-                                   kCyclesPerProduct / (traits.bytes_per_second * kUsableBandwidth);
-  const double traffic = kAffineTraffic * (shape.point_bytes == 96 ? 1 : 2 / kG2Factor);
-  const MsmPlan common{
-      .point_bytes = shape.point_bytes,
-      .threads = traits.multiprocessors * curve_blocks(shape.point_bytes) * kBlockThreads,
-      .wave_blocks = traits.multiprocessors * affine_blocks(shape.point_bytes),
-      .affine_batch = static_cast<uint32_t>(tuning.affine_batch > 0 ? tuning.affine_batch : 512),
-      .affine_cost = std::max(kAffineAddition, traffic * products_per_byte)};
-  const uint32_t streamed = shape.points - shape.resident;
-  const std::vector<uint32_t> chunk_sizes =
-      streamed == 0 ? std::vector{0U}
-                    : sizes_up_to(streamed, kMostChunkPoints, tuning.chunk_points);
-
-  std::optional<MsmPlan> best;
-  double best_cost = 0;
-  const auto consider = [&](MsmPlan plan, int64_t affine_rounds) {
-    plan.affine_rounds = affine_rounds;
-    if (plan.bytes() > budget) return;
-    const double cost = total_cost(plan, shape);
-    if (best && cost >= best_cost) return;
-    best = plan;
-    best_cost = cost;
-  };
-  for (MsmPlan plan : bucket_choices(shape, common)) {
-    for (const uint32_t chunk : chunk_sizes) {
-      plan.chunk_points = chunk;
-      const uint32_t longest = std::max(shape.resident, chunk);
-      for (const uint32_t entries :
-           sizes_up_to(uint64_t{longest} * plan.groups, kMostEntries, tuning.pass_entries)) {
-        plan.pass_groups = std::clamp(entries / (chunk > 0 ? chunk : longest), 1U, plan.groups);
-        plan.pass_entries = std::min<uint64_t>(entries, uint64_t{longest} * plan.pass_groups);
-        // Without affine rounds a pass takes a sixth of the memory.
-        if (tuning.affine_rounds == Tuning::kAuto) consider(plan, 0);
-        consider(plan, tuning.affine_rounds);
-      }
-    }
-  }
+  const std::optional<MsmPlan> best = Planner(shape, budget, traits, tuning).best();
   if (!best) {
     fail(Fault::kResource, "a sum of ", shape.points, " points does not fit in the ", budget >> 20,
          " MiB of GPU memory that are left for it, with these settings");

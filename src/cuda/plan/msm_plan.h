@@ -1,69 +1,93 @@
-// Chooses windows, passes and chunks for a sum of points, from its size, the card and the memory at
-// hand. Pure functions.
+// Plans an MSM by Pippenger's method: its windows, passes and coordinates, from its size, the card
+// and the memory at hand. Pure functions.
 //
-// A sum has `groups` of buckets: one for each window of each set of scalars. All buckets stay on
-// the device while the points go by. A pass sorts the entries of some points in some groups by
-// bucket, halves them a few times by batched affine additions, and adds the rest to the buckets.
+// All buckets stay on the device while the points go by. A pass takes some points in every window:
+// it sorts them by bucket into chains (see kernels/chains.h), and adds up each chain.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
+#include "cuda/kernels/schedule.h"
 #include "cuda/plan/arena.h"
+#include "cuda/plan/bucket_layout.h"
 #include "cuda/runtime.h"
 #include "groth16/tuning.h"
-#include "math/digits.h"
 
 namespace filprove::cuda {
 
 struct MsmShape {
   uint32_t point_bytes = 96;
   uint32_t points = 0;
-  uint32_t resident = 0;  // how many of the points are on the device already
-  uint32_t sets = 1;      // of scalars, each giving its own sum
-  bool bits = false;      // the scalars are single bits, and a bucket is a pattern across the sets
+  uint32_t longest_run = 0;  // the most points that are added at once
+  uint32_t sets = 1;         // of scalars, each giving its own sum
+  bool bits = false;  // the scalars are single bits, and a bucket is a pattern across the sets
   int64_t window_bits = groth16::Tuning::kAuto;
+  bool repeats = false;  // many scalars are equal, as in a witness
+};
+
+// How entries become chains.
+struct SortPlan {
+  static constexpr uint32_t kTilePoints = 8192;
+  static constexpr uint32_t kMostBinBits = 11;
+  static constexpr uint32_t kMostLowBits = 12;
+  // A bin with more entries writes the rest to their chains one by one, which is slower.
+  static constexpr uint32_t kBinEntries = 8192;
+
+  // For about `entries` entries, in chains of at most `longest`.
+  static SortPlan of(const BucketLayout& layout, uint64_t entries, uint32_t longest);
+
+  [[nodiscard]] uint32_t bins() const { return layout.groups() << bin_bits; }
+
+  BucketLayout layout;
+  uint32_t bin_bits;  // each group has 2^bin_bits bins
+  uint32_t longest_chain;
+};
+
+// What a launch needs to know of the chains before they exist.
+struct ChainLoad {
+  uint32_t longest;
+  uint32_t most_pieces;
+  uint32_t most_chains;
+  uint32_t waves;  // of shares, in each launch of the affine kernel
+  uint32_t parts;  // launches, each short enough for urgent work to wait for
 };
 
 struct MsmPlan {
-  static constexpr uint32_t kShortestSlice = 4;
-  struct Waves {
-    uint32_t blocks;  // in each
-    uint32_t count;
-  };
-
-  // How many rounds of affine additions a pass takes.
-  [[nodiscard]] uint32_t rounds(uint32_t entries, uint32_t groups_in_pass) const;
-  // How a round of this many additions is launched.
-  [[nodiscard]] Waves waves(uint32_t pairs) const;
-  // How many threads add this many entries to their buckets.
-  [[nodiscard]] uint32_t slices(uint32_t entries) const;
+  // Of a pass with at most this many entries.
+  [[nodiscard]] ChainLoad load(const SortPlan& by, uint64_t entries) const;
+  [[nodiscard]] ChainLoad fold_load() const;
+  // What the fold's chains leave of the buckets.
+  [[nodiscard]] BucketLayout folded() const {
+    return sort.layout.narrowed(fold_bits, fold_directions);
+  }
+  // The fold gives this many points for each group.
+  [[nodiscard]] uint32_t planes() const { return sort.layout.most_bits() + 1; }
+  [[nodiscard]] uint64_t bucket_bytes() const {
+    return uint64_t{sort.layout.size()} * point_bytes * (affine ? 1 : 2);
+  }
+  // In each set, the most points that stand for several.
+  [[nodiscard]] uint32_t merged_points() const { return merge ? 1U << merge->layout.bits(0) : 0; }
   // Of the buffers below.
   [[nodiscard]] uint64_t bytes() const;
 
   uint32_t point_bytes = 0;
-  Windows windows{};
-  uint32_t groups = 0;
-  uint32_t bucket_bits = 0;  // a group has 2^bucket_bits buckets
-  double live_buckets = 0;   // how many of them a group uses, on average
-  uint32_t pass_entries = 0;
-  uint32_t pass_groups = 0;
-  uint32_t chunk_points = 0;  // 0 when nothing streams
-  uint32_t threads = 0;       // that fill the device
-  uint32_t wave_blocks = 0;   // that fill it in a round
-  uint32_t affine_batch = 0;
-  int64_t affine_rounds = 0;  // or kAuto
-  double affine_cost = 0;     // of one addition on this card, in field products
+  uint32_t pass_points = 0;
+  SortPlan sort{};
+  std::optional<SortPlan> merge;  // for the points of equal scalars: see kernels/repeats.h
+  bool affine = false;            // the buckets' coordinates, else XYZZ
+  uint32_t fold_bits = 0;         // see kernels/fold.cu
+  uint32_t fold_directions = 1;
+  uint32_t threads = 0;  // that fill the device
+  uint32_t batch = 0;    // most chains that a thread has under way
 };
 
-// The places of two entries that a round adds.
-struct alignas(8) Pair {
-  uint32_t first;
-  uint32_t second;
-};
-
-// The device memory of a sum. Points are untyped here, as their size is the plan's.
+// The device memory of an MSM. Points are untyped here, as their size is the plan's.
 struct MsmBuffers {
+  static constexpr uint32_t kShortestSlice = 4;
+  static constexpr uint32_t kMostTableBits = 22;
+
   MsmBuffers(const MsmPlan& plan, Arena& arena);
 
   struct Carries {
@@ -73,18 +97,38 @@ struct MsmBuffers {
 
   std::byte* buckets;
   std::byte* planes;
-  SortBuffer keys;
-  SortBuffer references;
-  SortBuffer starts;
-  std::byte* scratch;
-  Pair* pairs = nullptr;
-  std::array<std::byte*, 2> halves{};
+  Schedule* schedule;
+  uint32_t* references;
+  uint32_t* bucket_of;
+  std::byte* partials;
+  std::byte* merged_points;
+  uint32_t* merged_scalars;
+
+  // The rest share one region, since each group is done with before the next begins.
+
+  // Finding equal scalars.
+  uint32_t table_bits;
+  uint32_t* table;
+  uint32_t* numbers;
+  uint32_t* scan;
+  // The sort.
+  uint32_t* entries;
+  uint32_t* counts;
+  uint16_t* bin_starts;
+  // Affine additions under way.
+  std::byte* begun;
+  // Adding partial sums to their buckets.
   std::array<Carries, 2> carries;
-  std::array<std::byte*, 2> chunks{};
+  // What the fold's chains leave.
+  std::byte* folded;
 };
 
 // The quickest plan whose buffers fit in `budget`. Throws kResource if none does.
 MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
                  const groth16::Tuning& tuning);
+
+// About how long that plan takes when every run is the longest; infinity if none fits.
+double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
+                   const groth16::Tuning& tuning);
 
 }  // namespace filprove::cuda

@@ -45,7 +45,7 @@ std::string_view without_space(std::string_view json, Pages<char>& storage);
 
 // Also writes the labeling and encoding proofs, which only the reference reads.
 std::string write_c1(const C1& c1);
-// As Curio sends it.
+// The envelope, as Curio sends it.
 std::string write_envelope(std::string_view inner, uint64_t sector, const SectorSize& size);
 
 // For a path of one, two or three parts: its name, and the names of the parts.

@@ -18,8 +18,13 @@ struct Document {
       : outline(object_text(text, name), name), root(Json::parse(parser, outline.text(), name)) {}
 
   static std::string_view object_text(std::string_view text, std::string_view name) {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
-        text.substr(0, 2).find('\0') != std::string_view::npos) {
+    // Without its mark, UTF-16 shows in every other byte being zero. Bincode has longer runs.
+    const auto alternates = [&](size_t zero) {
+      return text.size() >= 4 && text[zero] == 0 && text[zero + 2] == 0 && text[1 - zero] != 0 &&
+             text[3 - zero] != 0;
+    };
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || alternates(0) ||
+        alternates(1)) {
       fail(Fault::kInput, name, " is not JSON in UTF-8; if it is in UTF-16, save it as UTF-8");
     }
     if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);

@@ -1,3 +1,5 @@
+// Each function must give the same variables and rows as the one that it names in the crate
+// storage-proofs-porep 19.1, under stacked/circuit.
 #include "filecoin/porep/circuit.h"
 
 #include "filecoin/proof_kind.h"
@@ -20,6 +22,7 @@ struct Header {
   Num comm_c;
 };
 
+// StackedCircuit::synthesize in proof.rs, up to its loop over the challenges.
 Header describe_header(Builder& builder, const Seal& seal, uint32_t partition,
                        const Opening& first) {
   Header header{seal.type.size().tree_d(), seal.type.size().tree_r()};
@@ -35,6 +38,8 @@ Header describe_header(Builder& builder, const Seal& seal, uint32_t partition,
   return header;
 }
 
+// create_label_circuit in create_label.rs, with the decomposition and repetition of the parents
+// that its caller does.
 Num hash_label(Builder& builder, const Header& header, const r1cs::Bits& node, size_t layer,
                const ParentLabels& parents) {
   std::vector<r1cs::Bits> parent_bits;
@@ -51,6 +56,7 @@ Num hash_label(Builder& builder, const Header& header, const r1cs::Bits& node, s
   return std::move(message).hash(builder);
 }
 
+// Proof::synthesize in params.rs.
 void describe_challenge(Builder& builder, const Header& header, const Challenge& challenge,
                         const Opening& opening) {
   const auto enforce_column = [&](std::string_view name, uint64_t node, std::span<const Num> labels,
@@ -96,6 +102,7 @@ Opening Opening::blank(const SectorSize& size) {
   return opening;
 }
 
+// StackedCircuit::synthesize in proof.rs.
 void describe(Builder& builder, const Seal& seal, uint32_t partition,
               std::span<const Opening> openings) {
   const Header header = describe_header(builder, seal, partition, openings.front());

@@ -57,6 +57,7 @@ Words seed_for(std::string_view purpose, SealType type) {
 
 }  // namespace
 
+// Must equal RegisteredSealProof::porep_id of filecoin-proofs-api.
 Bytes32 porep_id(SealType type) { return std::bit_cast<Bytes32>(Fr::Limbs{type.number()}); }
 
 Graph::Graph(SealType type)
@@ -67,6 +68,7 @@ Graph::Graph(SealType type)
 
 // Bucket sampling. Each node stands for five in a larger graph. There a parent is drawn by picking
 // a power of two and then a distance between it and its half. The sixth parent is the node before.
+// Must equal BucketGraph::parents of storage-proofs-core.
 std::array<uint64_t, kDrgParents> Graph::drg_parents(uint64_t node) const {
   constexpr uint64_t kSampled = kDrgParents - 1;
   std::array<uint64_t, kDrgParents> parents{};
@@ -88,6 +90,7 @@ std::array<uint64_t, kDrgParents> Graph::drg_parents(uint64_t node) const {
 }
 
 // A Feistel network over an even number of bits, applied until the result is an edge again.
+// Must equal crypto::feistel::permute of storage-proofs-core.
 uint64_t Graph::permute_edge(uint64_t edge) const {
   const uint64_t edges = nodes_ * kExpanderParents;
   const unsigned half_bits = (std::countr_zero(edges) + 1) / 2;
@@ -102,6 +105,7 @@ uint64_t Graph::permute_edge(uint64_t edge) const {
   }
 }
 
+// Must equal StackedGraph::parents of storage-proofs-porep.
 std::array<uint64_t, kParents> Graph::parents(uint64_t node) const {
   std::array<uint64_t, kParents> all{};
   std::ranges::copy(drg_parents(node), all.begin());

@@ -8,7 +8,7 @@
 
 namespace filprove::filecoin::porep {
 
-// What seeds the graph of a seal type.
+// The seed of a seal type's graph.
 Bytes32 porep_id(SealType type);
 
 class Graph {

@@ -1,3 +1,5 @@
+// Comments name the function of the crate storage-proofs-porep 19.1, under stacked/, whose result
+// each of ours must equal.
 #include "filecoin/porep/seal.h"
 
 #include <sodium.h>
@@ -30,7 +32,7 @@ Bytes32 prover_id(uint64_t miner) {
   return id;
 }
 
-// A little-endian number, brought to a node other than 0.
+// Reduces a little-endian number to a node from 1 to nodes - 1.
 uint64_t to_node(const Bytes32& bytes, uint64_t nodes) {
   uint64_t remainder = 0;
   for (size_t i = bytes.size(); i-- > 0;) remainder = (remainder << 8 | bytes[i]) % (nodes - 1);
@@ -61,7 +63,8 @@ class SyntheticStream {
   Bytes32 key_{};
 };
 
-// `number` counts through all partitions.
+// InteractiveChallenges::derive and SynthChallenges::derive in vanilla/challenges.rs, for one
+// challenge. `number` counts through all partitions.
 uint64_t challenged_node(const Seal& seal, const Bytes32& replica_id, uint32_t number) {
   const uint64_t nodes = seal.type.size().nodes();
   if (seal.type.family() != SealType::Family::kSynthetic) {
@@ -96,6 +99,7 @@ SealType SealType::from_name(std::string_view name) {
 
 std::string SealType::name() const { return type_name(number_); }
 
+// generate_replica_id in vanilla/params.rs.
 Fr Seal::replica_id() const {
   return Sha256()
       .add(prover_id(miner))
@@ -118,6 +122,7 @@ std::vector<Challenge> Seal::challenges(uint32_t partition) const {
   return all;
 }
 
+// StackedCompound::generate_public_inputs in circuit/proof.rs.
 // A challenge's node is an input four times: for tree D, for the labels, for tree R and for tree C.
 std::vector<Fr> Seal::public_inputs(uint32_t partition) const {
   std::vector<Fr> inputs = {replica_id(), comm_d, comm_r};

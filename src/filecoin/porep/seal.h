@@ -1,4 +1,4 @@
-// What the chain knows of a sealed sector, and the nodes that it wants opened.
+// A sealed sector's public values, and the challenges that follow from them.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ namespace filprove::filecoin::porep {
 
 inline constexpr size_t kDrgParents = 6;  // in the same layer; the rest are in the layer before
 inline constexpr size_t kParents = 14;
-inline constexpr size_t kLabelParents = 37;  // a label hashes its parents over and over
+inline constexpr size_t kLabelParents = 37;  // the parents, repeated up to this count
 
 // A registered seal proof that we can prove.
 class SealType {

@@ -65,10 +65,12 @@ std::vector<uint64_t> derive_challenges(const Layout& layout, const Fr& randomne
 r1cs::Faults describe(r1cs::Builder& builder, const Layout& layout,
                       std::span<const SectorProof> sectors) {
   const r1cs::Faults by_slot = builder.finish_with(
-      layout.slots, r1cs::Sections::kIdentical, [&](r1cs::Builder& section, size_t i) {
+      layout.slots, r1cs::Sections::kIdentical,
+      [&](r1cs::Builder& section, size_t i) {
         const Slot slot(layout, sectors.size(), i);
         describe_slot(section, layout, sectors[slot.sector], slot.first_challenge);
-      });
+      },
+      sectors.size() * layout.slots_per_sector);
   r1cs::Faults by_sector;
   for (const auto& [i, cause] : by_slot) {
     by_sector.try_emplace(Slot(layout, sectors.size(), i).sector, cause);

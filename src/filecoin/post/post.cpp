@@ -102,7 +102,8 @@ uint64_t first_challenge(const Request& request, const Layout& layout, size_t po
 
 class PostStatement final : public Statement {
  public:
-  explicit PostStatement(const Request& request) : id_(circuit_of(request)), layout_(id_) {
+  PostStatement(const Request& request, Work& work)
+      : id_(circuit_of(request)), type_(request.registered_proof), layout_(id_) {
     const Fr randomness = element_field(request.randomness, "the randomness");
     const std::vector<Entry> entries = sorted_entries(request, layout_);
     sectors_.resize(entries.size());
@@ -117,7 +118,7 @@ class PostStatement final : public Statement {
       sectors_[i].challenges = derive_challenges(layout_, randomness, entries[i].number,
                                                  first_challenge(request, layout_, i));
     });
-    if (!std::ranges::all_of(causes, &std::string::empty)) reject(complete_faults(causes));
+    if (!std::ranges::all_of(causes, &std::string::empty)) reject(complete_faults(causes, work));
   }
 
   [[nodiscard]] CircuitId circuit_id() const override { return id_; }
@@ -127,16 +128,42 @@ class PostStatement final : public Statement {
   }
 
   [[nodiscard]] r1cs::Witness witness(uint32_t /*partition*/, Work& work) const override {
-    return r1cs::fill(*compiled_circuit(id_), work, [&](r1cs::Builder& builder) {
-      const r1cs::Faults faults = describe(builder, layout_, sectors_);
+    r1cs::Witness witness;
+    fill(witness, *compiled_circuit(id_), layout_, work, nullptr);
+    return witness;
+  }
+
+  [[nodiscard]] bool fills_in_order() const override { return id_.kind == Kind::kWindowPost; }
+
+  void fill_witness(uint32_t /*partition*/, r1cs::Witness& out, Work& work,
+                    const r1cs::Advanced& advanced) const override {
+    fill(out, *compiled_circuit(id_), layout_, work, fills_in_order() ? advanced : nullptr);
+  }
+
+  // The slots past the last sector repeat its rows and its values, so they are left out.
+  void check_partition(uint32_t partition, Work& work) const override {
+    Layout used = layout_;
+    used.slots = sectors_.size() * used.slots_per_sector;
+    const r1cs::Circuit circuit = r1cs::record([&](r1cs::Builder& builder) {
+      std::ignore = describe(builder, used, std::array{SectorProof::blank(used)});
+    });
+    r1cs::Witness witness;
+    fill(witness, circuit, used, work, nullptr);
+    require_rows(circuit, witness, post::public_inputs(used, sectors_), partition, work);
+  }
+
+ private:
+  void fill(r1cs::Witness& out, const r1cs::Circuit& circuit, const Layout& layout, Work& work,
+            const r1cs::Advanced& advanced) const {
+    r1cs::fill_into(out, circuit, work, advanced, [&](r1cs::Builder& builder) {
+      const r1cs::Faults faults = describe(builder, layout, sectors_);
       if (!faults.empty()) reject(faults);
     });
   }
 
- private:
   // Some entries could not be read. The operator needs every faulty sector at once, so each of the
   // others is tried in a circuit of its own.
-  [[nodiscard]] r1cs::Faults complete_faults(std::vector<std::string> causes) const {
+  [[nodiscard]] r1cs::Faults complete_faults(std::vector<std::string> causes, Work& work) const {
     Layout alone = layout_;
     alone.slots = alone.slots_per_sector;
     if (std::ranges::any_of(causes, &std::string::empty)) {
@@ -145,8 +172,9 @@ class PostStatement final : public Statement {
       });
       tbb::parallel_for(size_t{0}, sectors_.size(), [&](size_t i) {
         if (!causes[i].empty()) return;
-        Work work;
-        r1cs::fill(circuit, work, [&](r1cs::Builder& builder) {
+        work.checkpoint();
+        Work unreported;
+        r1cs::fill(circuit, unreported, [&](r1cs::Builder& builder) {
           causes[i] = describe(builder, alone, std::span(sectors_).subspan(i, 1))[0];
         });
       });
@@ -158,6 +186,21 @@ class PostStatement final : public Statement {
     return faults;
   }
 
+  [[nodiscard]] bool all_answer_other_challenges(const r1cs::Faults& faults) const {
+    // Both ways of numbering WindowPoSt's challenges agree on the first sector.
+    const size_t spared = type_ >= kFirstWindowType && !faults.contains(0) ? 1 : 0;
+    // Damage spoils a path or two. Under other challenges few match, and only by chance.
+    const auto is_off = [&](const auto& fault) {
+      const SectorProof& sector = sectors_[fault.first];
+      size_t misses = 0;
+      for (size_t i = 0; i < sector.paths.size(); ++i) {
+        if (sector.paths[i].index != sector.challenges[i]) ++misses;
+      }
+      return 2 * misses > sector.paths.size();
+    };
+    return faults.size() + spared == sectors_.size() && std::ranges::all_of(faults, is_off);
+  }
+
   [[noreturn]] void reject(const r1cs::Faults& faults) const {
     std::string numbers;
     std::string causes;
@@ -167,10 +210,17 @@ class PostStatement final : public Statement {
       if (shown++ < kMostCausesShown)
         causes += concat("; sector ", sectors_[i].number, ": ", cause);
     }
+    if (all_answer_other_challenges(faults)) {
+      fail(Fault::kInput,
+           "the vanilla proofs answer other challenges than the request's, so suspect its proof "
+           "type (",
+           type_, ") or its randomness before the sectors", causes);
+    }
     fail(Fault::kInput, "faulty sectors: ", numbers, causes);
   }
 
   CircuitId id_;
+  uint64_t type_;
   Layout layout_;
   std::vector<SectorProof> sectors_;
 };
@@ -188,7 +238,7 @@ SectorProof sample_sector(const Layout& layout, const Fr& randomness, uint64_t n
   return sector;
 }
 
-Request sample(CircuitId id, uint64_t seed, Work& work) {
+Request sample(CircuitId id, uint64_t seed, uint32_t sectors, Work& work) {
   const Layout layout(id);
   SampleRandom random(seed);
   const Fr randomness = random.element();
@@ -198,15 +248,15 @@ Request sample(CircuitId id, uint64_t seed, Work& work) {
                   .sector_size = id.sector_bytes,
                   .registered_proof = SectorSize::of_bytes(id.sector_bytes).ordinal +
                                       (id.kind == Kind::kWindowPost ? kFirstCurrentWindowType : 0),
-                  .vanilla_proofs = std::vector<std::string>(layout.sectors()),
+                  .vanilla_proofs = std::vector<std::string>(sectors),
                   .miner_id = kSampleMiner,
                   .randomness = bytes_of(randomness)};
   std::atomic<uint64_t> done = 0;
-  tbb::parallel_for(0U, layout.sectors(), [&](uint32_t i) {
+  tbb::parallel_for(0U, sectors, [&](uint32_t i) {
     work.checkpoint();
     request.vanilla_proofs[i] = write_entry(
         sample_sector(layout, randomness, first_number + i, SampleRandom(first_seed + i)), layout);
-    work.progress("sample", ++done, layout.sectors());
+    work.progress("sample", ++done, sectors);
   });
   return request;
 }
@@ -224,8 +274,24 @@ namespace filprove::filecoin {
 const ProofKind kPostKind = {
     .partitions = [](CircuitId) { return 1U; },
     .describe = post::describe_blank,
-    .parse = parse_as<post::PostStatement>,
-    .sample = post::sample,
+    .parse = [](const Request& request, Work& work) -> std::unique_ptr<Statement> {
+      return std::make_unique<post::PostStatement>(request, work);
+    },
+    .sample = [](CircuitId id, uint64_t seed,
+                 Work& work) { return post::sample(id, seed, post::Layout(id).sectors(), work); },
 };
+
+Request make_short_sample(CircuitId id, uint64_t seed, uint64_t sectors, Work& work) {
+  if (id.kind != Kind::kWindowPost) {
+    fail(Fault::kUsage, "only a WindowPoSt has a number of sectors, and ", id.name(),
+         " is not one");
+  }
+  const uint32_t most = post::Layout(id).sectors();
+  if (sectors == 0 || sectors > most) {
+    fail(Fault::kUsage, "a partition of ", id.name(), " has 1 to ", most, " sectors, not ",
+         sectors);
+  }
+  return post::sample(id, seed, sectors, work);
+}
 
 }  // namespace filprove::filecoin

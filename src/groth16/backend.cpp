@@ -1,0 +1,16 @@
+#include "groth16/backend.h"
+
+#include <thread>
+
+namespace filprove::groth16 {
+
+void LoadedKey::warm(uint64_t host_bytes, Work& work) {
+  fill_device(work);
+  fill_host(host_bytes, work);
+  while (is_loading()) {
+    work.checkpoint();
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+}  // namespace filprove::groth16
