@@ -2,13 +2,18 @@
 #pragma once
 
 #include <filesystem>
-#include <vector>
+#include <string>
 
-#include "engine/catalog.h"
-#include "engine/settings.h"
 #include "groth16/proving_key.h"
+#include "keys/catalog.h"
 
-namespace filprove::engine {
+namespace filprove::keys {
+
+struct KeyFolder {
+  std::filesystem::path path;
+  bool dev_params = false;             // accept keys whose verifying key is not the official one
+  std::filesystem::path derived_path;  // empty to keep derived keys beside the plain ones
+};
 
 // FIL_PROOFS_PARAMETER_CACHE if it is set, else cuzk's /data/zk/params if that exists, else the
 // reference's /var/tmp/filecoin-proof-parameters.
@@ -21,15 +26,15 @@ struct KeyFiles {
   std::filesystem::path derived;
 };
 
-KeyFiles key_files(const std::filesystem::path& folder, filecoin::CircuitId id,
+KeyFiles key_files(const KeyFolder& folder, filecoin::CircuitId id,
                    const Catalog& catalog = Catalog::filecoin());
-
-// The circuits whose .params file is there. Opens none of them.
-std::vector<filecoin::CircuitId> circuits_with_keys(const std::filesystem::path& folder,
-                                                    const Catalog& catalog = Catalog::filecoin());
 
 bool is_official(const groth16::VerifyingKey& key, filecoin::CircuitId id,
                  const Catalog& catalog = Catalog::filecoin());
+
+// The message for a key that is not the official one, read from `source`.
+std::string why_refused(const groth16::VerifyingKey& key, const std::filesystem::path& source,
+                        filecoin::CircuitId id, const Catalog& catalog);
 
 // From the .vk file, or without one from the head of the .params file. Throws kKey if neither is
 // there, or if the key is not the official one and the folder does not allow that.
@@ -40,4 +45,4 @@ groth16::VerifyingKey read_verifying_key(const KeyFolder& folder, filecoin::Circ
 groth16::ProvingKey open_proving_key(const KeyFolder& folder, filecoin::CircuitId id,
                                      const Catalog& catalog = Catalog::filecoin());
 
-}  // namespace filprove::engine
+}  // namespace filprove::keys

@@ -1,0 +1,1 @@
+filprove_test(keys filprove_keys filprove_cpu)
