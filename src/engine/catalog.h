@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "filecoin/statement.h"
+#include "keys/catalog.h"
 
 namespace filprove::engine {
 
@@ -12,10 +12,9 @@ struct Catalog {
   // The functions of the same names in filecoin/.
   static Catalog filecoin();
 
-  std::function<std::unique_ptr<filecoin::Statement>(const filecoin::Request&)> parse;
+  std::function<std::unique_ptr<filecoin::Statement>(const filecoin::Request&, Work&)> parse;
   std::function<void(const filecoin::Statement&, Work&)> check;
-  std::function<std::shared_ptr<const r1cs::Circuit>(filecoin::CircuitId)> compiled_circuit;
-  std::function<filecoin::OfficialKey(filecoin::CircuitId)> official_key;
+  keys::Catalog keys;
 };
 
 }  // namespace filprove::engine

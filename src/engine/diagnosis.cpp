@@ -1,5 +1,7 @@
 #include "engine/diagnosis.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
 #include "base/log.h"
@@ -24,12 +26,18 @@ class Diagnosis {
       fail(Fault::kInput, "partition ", failed_.partition,
            " of the vanilla proof is for other public inputs than the request gives");
     }
-    plain_ = services_.keys.acquire_private(id_);
+    // In the order in which proofs failed, so that nobody overtakes a diagnosis that has begun.
+    Line::Place turn(services_.diagnosis_line,
+                     services_.queue.next_rank(job_.label().rank.priority));
+    turn.wait(job_.stop_token());
+    job_.checkpoint();
+    if (failed_.key->retired) return;  // by the diagnosis of a job ahead, or for a newer file
+    plain_ = private_copy(*failed_.key, /*derived=*/false);
 
     std::vector<Lane*> wrong;
     bool any_right = false;
     for (Lane* lane : failed_.lanes) {
-      if (is_right_on(*lane)) {
+      if (is_right_on(*lane, plain_)) {
         any_right = true;
       } else {
         wrong.push_back(lane);
@@ -37,7 +45,8 @@ class Diagnosis {
     }
     if (!any_right) {
       check_input();
-      check_key();
+      if (const std::string why = why_corrupt(); !why.empty())
+        return services_.keys.condemn(*failed_.key, why);
     }
     // Only now, so that a false input does not cost other jobs their warm key.
     failed_.key->retired = true;
@@ -50,11 +59,11 @@ class Diagnosis {
   }
 
  private:
-  [[nodiscard]] const groth16::ProvingKey& plain() const { return (*plain_)->key; }
+  [[nodiscard]] const groth16::ProvingKey& plain() const { return plain_->key; }
 
-  bool is_right_on(Lane& lane) {
+  bool is_right_on(Lane& lane, const KeyLease& key) {
     Lane* const only = &lane;
-    Steps steps(services_.dispatcher, failed_.job, *plain_, failed_.witnesses, witness_,
+    Steps steps(services_.dispatcher, failed_.job, key.shared(), failed_.witnesses, witness_,
                 {&only, 1});
     steps.witness_is_ready(0);
     try {
@@ -72,24 +81,25 @@ class Diagnosis {
     services_.catalog.check(failed_.statement, job_);
   }
 
-  // Returns only if the key is sound.
-  void check_key() {
+  // Empty if the key is sound.
+  std::string why_corrupt() {
     const Job::Busy busy(job_);
     const ScopedSpan span(job_, Phase::kVerify);
-    const std::filesystem::path path = services_.keys.files(id_).params;
-    const bool official = is_official(plain().vk, id_, services_.catalog);
+    const InputFile& file = *plain().queries[groth16::kH].file;
+    const bool official = is_official(plain().vk, id_, services_.catalog.keys);
     if (official) {
-      const std::string digest = groth16::key_digest(InputFile(path, Fault::kKey), job_);
-      const std::string_view published = services_.catalog.official_key(id_).params_digest;
+      const std::string digest = groth16::key_digest(file, job_);
+      const std::string_view published = services_.catalog.keys.official_key(id_).params_digest;
       if (digest != published) {
-        condemn(concat(path.string(), " is corrupt: its digest is ", digest, ", not ", published));
+        return concat(file.path().string(), " is corrupt: its digest is ", digest, ", not ",
+                      published);
       }
     }
-    if (failed_.lanes.front()->is_gpu() && is_right_on_cpu()) return;
+    if (failed_.lanes.front()->is_gpu() && is_right_on_cpu()) return {};
     if (!official) {
-      condemn(concat(path.string(),
-                     " is corrupt, or is for another circuit: with a sound input "
-                     "it gives proofs that fail verification, even on the CPU"));
+      return concat(file.path().string(),
+                    " is corrupt, or is for another circuit: with a sound input "
+                    "it gives proofs that fail verification, even on the CPU");
     }
     fail(Fault::kMachine,
          "the proof fails verification although the input is sound, the key has its published "
@@ -102,30 +112,32 @@ class Diagnosis {
     const auto backend = cpu::open_backend();
     const uint64_t needed = backend->needs(*plain().circuit).least.host_bytes;
     const uint64_t loan = services_.budget.lend(needed);
-    const std::shared_ptr<void> repays(nullptr, [&](void*) { services_.budget.repay(loan); });
+    const absl::Cleanup repays = [&] { services_.budget.repay(loan); };
     if (loan < needed) {
       fail(Fault::kMachine,
            "the proof fails verification although the input is sound, so the key or every GPU is "
            "at fault; the memory budget has no room to let the CPU decide");
     }
-    const auto loaded = backend->load({*plain_, &plain()});
+    const auto loaded = backend->load({plain_.shared(), &plain()});
     const groth16::Proof proof = groth16::prove(plain(), *loaded, witness_, job_)[0];
     return groth16::verify(plain().vk, proof, failed_.inputs);
   }
 
-  [[noreturn]] void condemn(const std::string& reason) {
-    services_.keys.condemn(id_, reason);
-    fail(Fault::kKey, reason);
-  }
-
+  // Every device is right with the plain key.
   void blame_what_is_left() {
-    const bool derived = failed_.key->key.is_derived();
-    if (derived) services_.keys.distrust_derived(id_);
-    log_warn(derived ? "the plain key gives a valid proof where the derived key did not, so proofs "
-                       "take the plain key until the derived one is made again"
-                     : "the fault did not repeat: a device or the key's copy in memory was at "
-                       "fault, so the key is loaded again",
-             {{"job", job_.label().id}, {"circuit", id_.name()}});
+    if (failed_.key->key.is_derived()) {
+      const KeyLease derived = private_copy(*failed_.key, /*derived=*/true);
+      const auto is_right = [&](Lane* lane) { return is_right_on(*lane, derived); };
+      if (!std::ranges::all_of(failed_.lanes, is_right)) {
+        return services_.keys.distrust_derived(
+            *failed_.key,
+            "twice it gave a proof that fails verification, where the plain key gives a valid one");
+      }
+    }
+    log_warn(
+        "the fault did not repeat: a device or the key's copy in memory was at fault, so the key "
+        "is loaded again",
+        {{"job", job_.label().id}, {"circuit", id_.name()}});
   }
 
   Services& services_;

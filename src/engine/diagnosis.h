@@ -1,8 +1,8 @@
 // Why a proof failed verification: the input, the key or a device.
 #pragma once
 
+#include "engine/devices/steps.h"
 #include "engine/services.h"
-#include "engine/steps.h"
 
 namespace filprove::engine {
 
@@ -16,11 +16,11 @@ struct FailedProof {
   std::span<Lane* const> lanes;
 };
 
-// Proves the partition again on each device, with the plain key read afresh from its file. If no
+// Proves the partition again on each device, with the plain key loaded afresh from its file. If no
 // device succeeds it checks the input, then the key's digest, and last asks the CPU.
 //
-// Throws kInput or kKey if that is the cause. Otherwise it takes faulty devices out, or a faulty
-// derived key, and returns: the job may then be tried again, with the key acquired anew.
+// Throws kInput if that is the cause. Otherwise it takes out the faulty devices, or gives the key
+// store its verdict on the file, and returns with the key retired: the job may acquire it anew.
 void diagnose(Services& services, const FailedProof& failed);
 
 }  // namespace filprove::engine

@@ -1,10 +1,13 @@
 #include "engine/engine.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 
-#include "engine/job_threads.h"
+#include "engine/background.h"
+#include "engine/devices/placement.h"
+#include "engine/jobs/job_threads.h"
 #include "engine/pipeline.h"
-#include "engine/placement.h"
 #include "engine/upkeep.h"
 
 namespace filprove::engine {
@@ -12,6 +15,7 @@ namespace {
 
 // How long drain() gives cancelled jobs to reach a checkpoint.
 constexpr std::chrono::seconds kGraceAfterCancel{5};
+constexpr const char* kShutDown = "the daemon shut down before the job was done";
 
 void on_every_lane(Dispatcher& dispatcher, const std::function<void(Lane&, Work&)>& run) {
   std::list<Dispatcher::Pending> chores;
@@ -20,19 +24,21 @@ void on_every_lane(Dispatcher& dispatcher, const std::function<void(Lane&, Work&
 }
 
 KeyStatus describe_key(const Services& services, filecoin::CircuitId id) {
-  KeyStatus status{.circuit = id};
-  std::error_code missing;
-  const uint64_t size = file_size(services.keys.files(id).params, missing);
-  status.file_bytes = missing ? 0 : size;
-  const std::shared_ptr<OpenKey> key = services.keys.find(id);
+  const auto [entry, key, version] = services.keys.known(id);
+  KeyStatus status{.circuit = id,
+                   .state = entry.state,
+                   .problem = entry.problem,
+                   .file_bytes = entry.params_bytes};
   if (!key) return status;
   status.derived = key->key.is_derived();
   status.users = key->users;
   status.idle = key->idle();
-  for (const Lane* lane : services.dispatcher.lanes()) {
+  const std::vector<Lane*> lanes = services.dispatcher.lanes();
+  const groth16::Footprint total = footprint_on(lanes, *key);
+  status.device_bytes = total.device_bytes;
+  status.host_bytes = total.host_bytes;
+  for (const Lane* lane : lanes) {
     const auto [device_bytes, host_bytes] = lane->footprint(*key);
-    status.device_bytes += device_bytes;
-    status.host_bytes += host_bytes;
     if (device_bytes + host_bytes == 0) continue;
     const bool whole = (lane->is_gpu() ? device_bytes : host_bytes) >= key->key.bytes();
     status.tier = std::min(status.tier, whole ? Tier::kHot : Tier::kWarm);
@@ -47,48 +53,66 @@ size_t Ticket::position() const { return job_->label().position; }
 const Outcome& Ticket::wait() const { return job_->wait(); }
 const Outcome* Ticket::wait_for(Clock::duration limit) const { return job_->wait_for(limit); }
 bool Ticket::cancel(const std::string& reason) const { return job_->cancel(reason); }
+bool Ticket::time_out(const std::string& reason) const {
+  return job_->cancel(reason, Ending::kTimedOut);
+}
+
+Subscription Ticket::when_ended(std::function<void(const Outcome&)> callback) const {
+  return std::make_unique<Subscription::element_type>(
+      job_->end_token(), [job = job_, callback = std::move(callback)] { callback(job->wait()); });
+}
 
 struct Engine::Parts : Services {
   using Services::Services;
 
+  std::mutex obstacle_mutex;
+  std::string obstacle;
   JobThreads job_threads;
   std::jthread housekeeping;
   std::jthread key_watch;
+  std::unique_ptr<keys::Deriver> deriver;  // null if there is nothing to derive
+  std::jthread card_watch;
 };
 
-Engine::Engine(Settings settings, std::vector<Device> devices, Listener* listener, Catalog catalog)
-    : parts_(std::make_unique<Parts>(std::move(settings), std::move(devices), listener,
+Engine::Engine(Settings settings, std::vector<Device> devices, telemetry::Observers observers,
+               Catalog catalog)
+    : parts_(std::make_unique<Parts>(std::move(settings), std::move(devices), std::move(observers),
                                      std::move(catalog))) {
   parts_->housekeeping = start_housekeeping(*parts_);
-  if (parts_->settings.watch_keys) {
-    parts_->key_watch =
-        start_key_watch(*parts_, [this](filecoin::CircuitId id, Work& work) { preload(id, work); });
-  }
+  parts_->deriver = start_deriving(*parts_);
+  const auto load = [this](filecoin::CircuitId id, Work& work) { preload(id, work); };
+  parts_->card_watch = start_card_watch(*parts_, load);
+  if (parts_->settings.watch_keys) parts_->key_watch = start_key_watch(*parts_, load);
 }
 
 Engine::~Engine() {
   parts_->key_watch.request_stop();
-  parts_->queue.close(Error(Fault::kMachine, "the engine is stopping"));
+  parts_->queue.close();
   parts_->queue.cancel_all("the engine is stopping");
   parts_->job_threads.join_all();
   parts_->key_watch = {};
+  parts_->deriver.reset();
+  parts_->card_watch = {};
   // Last, since it is what frees the others from a stalled device.
   parts_->housekeeping = {};
   if (!parts_->dispatcher.stop()) std::ignore = parts_.release();
 }
 
-Ticket Engine::submit(Submission submission) {
+Admission Engine::admit(Application application) {
+  return parts_->queue.admissions().apply(std::move(application));
+}
+
+Ticket Engine::submit(Submission submission, Admission admission) {
   if (const std::string why = problem(); !why.empty()) {
-    fail(Fault::kDevice, "no device is left: ", why);
+    parts_->queue.refuse(submission, Error(Fault::kDevice, "no device is left: " + why));
   }
-  const std::shared_ptr<Job> job = parts_->queue.admit(submission);
+  const std::shared_ptr<Job> job = parts_->queue.admit(submission, std::move(admission));
   try {
     auto pipeline = std::make_unique<Pipeline>(*parts_, job, std::move(submission.request));
     parts_->job_threads.start([pipeline = std::move(pipeline)] { pipeline->run(); });
   } catch (const std::exception& error) {
-    Outcome outcome = job->close();
-    outcome.error = Error(Fault::kResource, concat("cannot start the job: ", error.what()));
-    parts_->queue.finish(job, std::move(outcome));
+    parts_->queue.finish(
+        job, job->close(Error(Fault::kResource, concat("cannot start the job: ", error.what()))));
   }
   return Ticket(job);
 }
@@ -108,23 +132,42 @@ std::optional<Ticket> Engine::find(const std::string& id) const {
 bool Engine::preload(filecoin::CircuitId id, Work& work) {
   // It goes to the lanes that the circuit's jobs will use, but takes its turn as a normal job does.
   const Job::Label label{"preload " + id.name(), id.kind,
-                         parts_->queue.next_rank(Priority::kNormal)};
+                         parts_->queue.next_rank(Priority::kNormal), 0, /*waits_for_cards=*/false};
   const auto job = std::make_shared<Job>(label, parts_->timeline, &work);
-  const std::shared_ptr<void> closes(nullptr, [&](void*) { job->close(); });
+  const absl::Cleanup closes = [&] { job->close(); };
   const KeyStatus before = describe_key(*parts_, id);
   KeyLease key;
   {
     const Job::Busy busy(*job);
     const ScopedSpan span(*job, Phase::kKeyLoad);
-    key = parts_->keys.acquire(id, *job);
+    key = parts_->keys.acquire_newest(id, *job);
   }
-  const auto lanes = choose_lanes(parts_->dispatcher, **key, default_priority(id.kind));
-  for (Dispatcher::Pending& warming : start_warming(parts_->dispatcher, job, *key, lanes, {})) {
-    warming.wait();
+  const auto lanes = choose_lanes(parts_->dispatcher, *key);
+  size_t full_cards = 0;
+  for (Dispatcher::Pending& warming :
+       start_warming(parts_->dispatcher, job, key.shared(), lanes, {})) {
+    try {
+      warming.wait();
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kKey) parts_->keys.blame(*key, error);
+      if (error.fault() != Fault::kResource || ++full_cards == lanes.size()) throw;
+    }
   }
+  wait_for_host_copy(lanes, *key, *job);
   const KeyStatus after = describe_key(*parts_, id);
   return before.idle && before.derived == after.derived &&
          before.device_bytes >= after.device_bytes && before.host_bytes >= after.host_bytes;
+}
+
+void Engine::preload_urgent_key(Work& work) {
+  // The store's first scan may not have got this far.
+  std::vector<filecoin::CircuitId> found;
+  for (const filecoin::CircuitId id : filecoin::all_circuits()) {
+    std::error_code ignored;
+    const keys::KeyFiles files = keys::key_files(parts_->settings.keys, id, parts_->catalog.keys);
+    if (exists(files.params, ignored)) found.push_back(id);
+  }
+  if (const std::optional<filecoin::CircuitId> id = urgent_key(found)) preload(*id, work);
 }
 
 std::optional<uint64_t> Engine::evict(filecoin::CircuitId id) {
@@ -140,14 +183,28 @@ void Engine::tune(const groth16::Tuning& tuning) {
 
 void Engine::use_derived_keys(bool use) { parts_->keys.use_derived(use); }
 
+void Engine::stop_background_work() {
+  if (parts_->deriver) parts_->deriver->request_stop();
+}
+
+void Engine::restrict_to(Intake intake) { parts_->queue.admissions().restrict_to(intake); }
+
+void Engine::cancel_sealing() { parts_->queue.cancel_all(kShutDown, kSealing); }
+
 void Engine::drain(Clock::duration limit) {
-  parts_->queue.close(Error(Fault::kMachine, "the daemon is shutting down"));
+  stop_background_work();
+  parts_->queue.close();
   if (parts_->queue.wait_until_empty(limit)) return;
-  parts_->queue.cancel_all("the daemon shut down before the job was done");
+  parts_->queue.cancel_all(kShutDown);
   parts_->queue.wait_until_empty(kGraceAfterCancel);
 }
 
 std::string Engine::problem() const { return parts_->dispatcher.problem(); }
+
+void Engine::report_obstacle(std::string reason) {
+  const std::scoped_lock lock(parts_->obstacle_mutex);
+  parts_->obstacle = std::move(reason);
+}
 
 std::optional<Clock::time_point> Engine::idle_since() const { return parts_->queue.idle_since(); }
 
@@ -155,16 +212,30 @@ Status Engine::status() const {
   Status status{.uptime = Clock::now() - parts_->started,
                 .witness_slots = parts_->witness_line.width(),
                 .devices = parts_->dispatcher.describe()};
+  parts_->late_cards.describe(status.devices);
   parts_->queue.describe(status);
+  parts_->dispatcher.describe_waits(status.jobs);
+  for (const JobStatus& job : status.jobs) {
+    if (!job.waiting_for.empty()) ++status.counts[job.kind].blocked;
+  }
   parts_->budget.describe(status.memory);
   for (const filecoin::CircuitId id : filecoin::all_circuits()) {
     const KeyStatus key = describe_key(*parts_, id);
-    if (key.file_bytes > 0 || key.idle) status.keys.push_back(key);
+    if (key.state != keys::KeyState::kMissing || key.idle) status.keys.push_back(key);
   }
+  if (parts_->deriver) status.derivations = parts_->deriver->status();
+  for (keys::DerivationStatus& derivation : status.derivations) {
+    if (derivation.state == keys::DerivationStatus::kDeriving && !status.jobs.empty())
+      derivation.state = keys::DerivationStatus::kPaused;
+  }
+  const std::scoped_lock lock(parts_->obstacle_mutex);
+  status.obstacle = parts_->obstacle;
   return status;
 }
 
-TimelinePage Engine::timeline(uint64_t cursor) const { return parts_->timeline.page(cursor); }
+telemetry::TimelinePage Engine::timeline(uint64_t cursor) const {
+  return parts_->timeline.page(cursor);
+}
 
 Clock::time_point Engine::started() const { return parts_->started; }
 

@@ -4,21 +4,29 @@
 // safe from any thread.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "engine/catalog.h"
-#include "engine/devices.h"
+#include "engine/devices/devices.h"
+#include "engine/jobs/admission.h"
 #include "engine/outcome.h"
 #include "engine/settings.h"
 #include "engine/status.h"
+#include "telemetry/timeline.h"
 
 namespace filprove::engine {
 
 class Job;
 
-// A claim on one job's outcome. Dropping it does not stop the job.
+// Keeps a callback of Ticket::when_ended registered. Dropping it waits for that callback if another
+// thread is running it.
+using Subscription = std::unique_ptr<std::stop_callback<std::function<void()>>>;
+
+// A handle on one job. Dropping it does not stop the job.
 class Ticket {
  public:
   explicit Ticket(std::shared_ptr<Job> job) : job_(std::move(job)) {}
@@ -27,12 +35,17 @@ class Ticket {
   [[nodiscard]] const std::string& id() const;
   // How many unfinished jobs were ahead of it when it came.
   [[nodiscard]] size_t position() const;
+  // Calls back once: on the thread that ends the job, with no lock held, or here and now if it has
+  // ended. The callback must neither block nor throw.
+  [[nodiscard]] Subscription when_ended(std::function<void(const Outcome&)> callback) const;
   // The outcome lives as long as the ticket.
   [[nodiscard]] const Outcome& wait() const;
   // Null if the job has not ended in time.
   [[nodiscard]] const Outcome* wait_for(Clock::duration limit) const;
   // Whether the job had not ended yet. `reason` becomes its error.
   bool cancel(const std::string& reason = "the job was cancelled") const;  // NOLINT(*-nodiscard)
+  // The same, for a deadline that has passed. The job is recorded as timed out.
+  bool time_out(const std::string& reason) const;  // NOLINT(*-nodiscard)
 
  private:
   std::shared_ptr<Job> job_;
@@ -40,17 +53,20 @@ class Ticket {
 
 class Engine {
  public:
-  // The listener must outlive the engine.
-  Engine(Settings settings, std::vector<Device> devices, Listener* listener = nullptr,
+  // The observers must outlive the engine.
+  Engine(Settings settings, std::vector<Device> devices, telemetry::Observers observers = {},
          Catalog catalog = Catalog::filecoin());
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   // Cancels all jobs and waits for them.
   ~Engine();
 
-  // Never waits. Throws kResource when the queue is full, kDevice when no device is left, and
-  // kMachine while draining. All other errors arrive in the outcome.
-  Ticket submit(Submission submission);
+  // Asks for room in the queue before a request is read. Never waits: the admission calls back.
+  Admission admit(Application application);
+  // Never waits. Without an admission that was granted, throws kResource when the queue is full and
+  // kMachine while draining. Throws kDevice when no device is left. All other errors arrive in the
+  // outcome.
+  Ticket submit(Submission submission, Admission admission = {});
   // Submits and waits; throws the job's error.
   Outcome prove(Submission submission);
   // An unfinished job, or a finished one whose result is kept.
@@ -59,6 +75,8 @@ class Engine {
   // Brings as much of the key into memory as fits, on every device, at the cost of idle keys.
   // Returns whether there was nothing to do. `work` gets progress and spans, and may stop it.
   bool preload(filecoin::CircuitId id, Work& work);
+  // The same for the WinningPoSt key that a daemon keeps ready, if the folder has one.
+  void preload_urgent_key(Work& work);
   // Frees the key's memory and closes it. Returns the bytes freed, or nothing if it was not open.
   // Throws kResource while jobs use it.
   std::optional<uint64_t> evict(filecoin::CircuitId id);
@@ -68,15 +86,21 @@ class Engine {
   void tune(const groth16::Tuning& tuning);
   void use_derived_keys(bool use);
 
+  // The first steps of a drain.
+  void stop_background_work();
+  void restrict_to(Intake intake);
+  void cancel_sealing();
   // Refuses new jobs from now on, waits up to `limit` for the others, then cancels what is left.
   void drain(Clock::duration limit);
   // Empty while a device is left; otherwise why there is none.
   [[nodiscard]] std::string problem() const;
+  // For Status::unready: what keeps jobs from reaching the engine. Empty when nothing does.
+  void report_obstacle(std::string reason);
 
   // When the last job ended; nothing while one is unfinished.
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const;
   [[nodiscard]] Status status() const;
-  [[nodiscard]] TimelinePage timeline(uint64_t cursor = 0) const;
+  [[nodiscard]] telemetry::TimelinePage timeline(uint64_t cursor = 0) const;
   [[nodiscard]] Clock::time_point started() const;
 
  private:

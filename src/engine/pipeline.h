@@ -4,8 +4,8 @@
 #include <list>
 #include <optional>
 
+#include "engine/devices/steps.h"
 #include "engine/services.h"
-#include "engine/steps.h"
 
 namespace filprove::engine {
 
@@ -19,6 +19,8 @@ class Pipeline {
 
  private:
   std::string prove();
+  // Nothing if the proof is invalid and the diagnosis leaves hope for another attempt.
+  std::optional<std::string> try_key();
   void parse();
   void acquire_key();
   void wait_for_room();
@@ -27,13 +29,14 @@ class Pipeline {
   void derive_inputs();
   std::vector<groth16::Proof> run_steps();
   [[nodiscard]] std::optional<uint32_t> first_invalid(std::span<const groth16::Proof> proofs) const;
+  [[nodiscard]] telemetry::KeyResidency key_residency() const;
   void set_stage(Stage stage);
 
   Services& services_;
   std::shared_ptr<Job> job_;
-  filecoin::Request request_;
+  std::shared_ptr<const filecoin::Request> request_;
   std::optional<Line::Place> parse_place_;
-  Line::Place witness_place_;
+  std::optional<Line::Place> witness_place_;
 
   std::unique_ptr<filecoin::Statement> statement_;
   uint32_t partitions_ = 0;

@@ -3,31 +3,34 @@
 
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <vector>
 
 #include "filecoin/circuit_id.h"
 #include "groth16/tuning.h"
+#include "keys/folder.h"
 
 namespace filprove::engine {
 
 using Duration = std::chrono::milliseconds;
 
-struct KeyFolder {
-  std::filesystem::path path;
-  bool dev_params = false;  // accept keys whose verifying key is not the official one
-};
-
 struct Settings {
-  KeyFolder keys;
+  keys::KeyFolder keys;
   bool use_derived_keys = true;
   groth16::Tuning tuning;
+
+  // Between two scans of the key folder. With zero, status shows only the keys that were asked for.
+  Duration key_scan_interval = std::chrono::seconds(2);
+  // How long a job whose key is open waits to learn whether the files have been replaced.
+  Duration key_patience = std::chrono::milliseconds(200);
 
   // For daemons: report the folder's keys at the start and as they arrive, keep the key of the most
   // urgent kind warm, and load those of `preload` in the background.
   bool watch_keys = false;
   std::vector<filecoin::CircuitId> preload;
+  // The keys to derive while there is no job, and the pause after that has failed.
+  std::vector<filecoin::CircuitId> derive;
+  Duration derive_retry = std::chrono::minutes(1);
 
   // Host memory for requests, witnesses and keys. Unset, it is what the machine or the cgroup has,
   // less the margin; an unset margin is 5 GiB or a quarter of that memory, whichever is less.
@@ -38,10 +41,19 @@ struct Settings {
   // A job takes memory from another key only if that key has been idle for this long.
   Duration eviction_min_idle = std::chrono::minutes(5);
 
-  uint32_t max_sealing_jobs = 64;  // unfinished ones
-  uint32_t max_post_jobs = 64;     // for each kind of PoSt
-  uint32_t lookahead = 1;          // jobs that hold witnesses beyond one for each device
+  uint32_t max_sealing_jobs = 64;    // unfinished ones
+  uint32_t max_post_jobs = 64;       // for each kind of PoSt
+  uint32_t lookahead = 1;            // jobs that hold witnesses beyond one for each device
+  uint32_t max_waiting_calls = 512;  // for each of sealing, WindowPoSt and WinningPoSt
+  // For room in the queue, and again for a card whose memory another program holds.
+  Duration max_wait = std::chrono::minutes(30);
   Duration result_lifetime = std::chrono::minutes(10);
+  // Hold each request until its job ends, for JobRecord::request. Otherwise it is freed once
+  // parsed.
+  bool keep_requests = false;
+
+  // An idle GPU keeps the least memory in which a WindowPoSt can be proved.
+  bool reserve_for_post = false;
 
   // Zero turns these off.
   Duration idle_release = std::chrono::minutes(10);  // then an idle GPU gets its memory back

@@ -1,5 +1,7 @@
 #include "engine/status.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <array>
 
@@ -9,7 +11,8 @@ Counts Status::total() const {
   Counts sum;
   for (const auto& [kind, some] : counts) {
     for (const auto member : {&Counts::pending, &Counts::in_progress, &Counts::completed,
-                              &Counts::failed, &Counts::cancelled, &Counts::refused}) {
+                              &Counts::failed, &Counts::cancelled, &Counts::refused,
+                              &Counts::timed_out, &Counts::waiting, &Counts::blocked}) {
       sum.*member += some.*member;
     }
   }
@@ -22,6 +25,19 @@ std::string_view Status::state() const {
   return draining ? "draining" : "serving";
 }
 
+std::string Status::unready() const {
+  if (state() == "failed") return "no device is left: " + devices.front().problem;
+  if (draining) return "the daemon is draining";
+  if (!obstacle.empty()) return obstacle;
+  if (std::ranges::any_of(keys, &KeyStatus::can_prove)) return "";
+  std::vector<std::string> states;
+  for (const KeyStatus& key : keys) {
+    states.push_back(concat(key.circuit.name(), " is ", state_name(key.state)));
+  }
+  return "no key can be used: " +
+         (states.empty() ? "the key folder has none" : absl::StrJoin(states, ", "));
+}
+
 std::string_view stage_name(Stage stage) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"queued", "parsing", "key_load", "witness", "proving", "verifying"});
@@ -31,12 +47,6 @@ std::string_view stage_name(Stage stage) {
 std::string_view tier_name(Tier tier) {
   static constexpr auto kNames = std::to_array<std::string_view>({"hot", "warm", "cold"});
   return kNames.at(static_cast<size_t>(tier));
-}
-
-std::string_view fault_name(Fault fault) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"input", "usage", "key", "resource", "device", "machine", "cancelled"});
-  return kNames.at(static_cast<size_t>(fault));
 }
 
 }  // namespace filprove::engine

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "engine/outcome.h"
+#include "keys/derivation_status.h"
+#include "keys/state.h"
 
 namespace filprove::engine {
 
@@ -30,6 +32,8 @@ struct JobStatus {
   size_t steps = 0;
   size_t steps_done = 0;
   std::vector<PartitionStatus> partitions;
+  std::string
+      waiting_for;  // empty, or what outside the daemon holds it up: a card's memory or a disk
 };
 
 // One of the two workers of a device.
@@ -45,7 +49,9 @@ struct DeviceStatus {
   bool is_gpu = false;
   int ordinal = 0;
   std::string name;
-  std::string problem;  // empty, or why it was taken out
+  std::string pci_address;  // as nvidia-smi prints them; empty for a CPU
+  std::string uuid;
+  std::string problem;  // empty, or why it is out of service
   // As groth16::DeviceInfo, for both lanes together.
   uint64_t total_bytes = 0;
   uint64_t free_bytes = 0;
@@ -59,7 +65,12 @@ struct DeviceStatus {
 enum class Tier : uint8_t { kHot, kWarm, kCold };
 
 struct KeyStatus {
+  // An open key goes on proving whatever becomes of its file.
+  [[nodiscard]] bool can_prove() const { return idle || is_usable(state); }
+
   filecoin::CircuitId circuit;
+  keys::KeyState state = keys::KeyState::kMissing;  // of its file
+  std::string problem;                              // why that cannot be used
   Tier tier = Tier::kCold;
   bool derived = false;
   uint64_t file_bytes = 0;
@@ -91,9 +102,12 @@ struct Counts {
   uint64_t pending = 0;  // at Stage::kQueued
   uint64_t in_progress = 0;
   uint64_t completed = 0;
-  uint64_t failed = 0;
+  uint64_t failed = 0;  // those that timed out included
   uint64_t cancelled = 0;
   uint64_t refused = 0;
+  uint64_t timed_out = 0;
+  uint64_t waiting = 0;  // calls that wait to be admitted
+  uint64_t blocked = 0;  // jobs with a JobStatus::waiting_for
 };
 
 struct Status {
@@ -101,13 +115,18 @@ struct Status {
   [[nodiscard]] Counts total() const;
   // "serving", "draining", or "failed" when no device is left.
   [[nodiscard]] std::string_view state() const;
+  // Empty if a job could be proved now, and otherwise why not.
+  [[nodiscard]] std::string unready() const;
 
   Clock::duration uptime{};
   bool draining = false;
+  std::string obstacle;         // as last given to Engine::report_obstacle
+  size_t admitted = 0;          // unfinished jobs, and the requests that are being read
   size_t witness_slots = 0;     // jobs of one priority that may hold witnesses together
   std::vector<JobStatus> jobs;  // the unfinished ones, in the order of service
   std::vector<DeviceStatus> devices;
-  std::vector<KeyStatus> keys;  // every circuit that has a key
+  std::vector<KeyStatus> keys;  // every circuit whose key is open or not missing
+  std::vector<keys::DerivationStatus> derivations;
   MemoryStatus memory;
   std::vector<Failure> failures;  // the latest first
   std::map<filecoin::Kind, Counts> counts;
@@ -117,13 +136,5 @@ struct Status {
 std::string_view stage_name(Stage stage);
 // "hot", "warm" or "cold".
 std::string_view tier_name(Tier tier);
-// "input", "usage", "key", "resource", "device", "machine" or "cancelled".
-std::string_view fault_name(Fault fault);
-
-// The latest spans of all jobs, in the order in which they ended.
-struct TimelinePage {
-  std::vector<JobSpan> spans;
-  uint64_t next = 0;  // the cursor that gives only later ones
-};
 
 }  // namespace filprove::engine

@@ -4,6 +4,7 @@
 #include <tbb/task_arena.h>
 
 #include <exception>
+#include <thread>
 #include <vector>
 
 namespace filprove::engine {
@@ -18,7 +19,7 @@ void with_priority(Priority priority, const std::function<void()>& body) {
 }
 
 void for_each_index(size_t count, const std::function<void(size_t)>& body) {
-  // An error must not reach the pool, which would cut short the loops inside the other bodies.
+  // An exception must not reach TBB, which would cancel the loops inside the other bodies.
   std::vector<std::exception_ptr> errors(count);
   const auto run = [&](size_t index) {
     try {
@@ -27,7 +28,15 @@ void for_each_index(size_t count, const std::function<void(size_t)>& body) {
       errors[index] = std::current_exception();
     }
   };
+#ifdef __SANITIZE_THREAD__
+  // ThreadSanitizer cannot see how the pool synchronizes, so tests under it turn the pool off.
+  // Plain threads keep the bodies side by side, where it can check them.
+  std::vector<std::jthread> threads;
+  for (size_t index = 0; index < count; ++index) threads.emplace_back(run, index);
+  threads.clear();
+#else
   tbb::parallel_for(size_t{0}, count, run, tbb::simple_partitioner());
+#endif
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }

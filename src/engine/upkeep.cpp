@@ -1,24 +1,19 @@
 #include "engine/upkeep.h"
 
+#include <absl/strings/str_join.h>
+
 #include <algorithm>
 #include <map>
 
 #include "base/bytes.h"
 #include "base/log.h"
-#include "engine/placement.h"
+#include "base/pause.h"
+#include "engine/devices/placement.h"
 
 namespace filprove::engine {
 namespace {
 
 using filecoin::CircuitId;
-
-// Returns false once stopped.
-bool pause(const std::stop_token& stop, Duration time) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
-  return !stop.stop_requested();
-}
 
 // A quarter of the shortest time that is set, and at most a second.
 Duration tick_of(const Settings& settings) {
@@ -30,16 +25,41 @@ Duration tick_of(const Settings& settings) {
   return std::max(tick, Duration(5));
 }
 
+// That of the largest WindowPoSt with a key, if the settings reserve memory for it. The first call
+// compiles the circuit, so it is for a lane's worker.
+std::shared_ptr<const r1cs::Circuit> reserved_circuit(const Services& services) {
+  std::optional<CircuitId> largest;
+  for (const CircuitId id : filecoin::all_circuits()) {
+    if (!services.settings.reserve_for_post || claim_of(id.kind) != kPost) continue;
+    const keys::KeyStore::Known known = services.keys.known(id);
+    if (!known.open && !is_usable(known.entry.state)) continue;
+    if (!largest || id.sector_bytes > largest->sector_bytes) largest = id;
+  }
+  return largest ? services.catalog.keys.compiled_circuit(*largest) : nullptr;
+}
+
 void release_idle_devices(Services& services) {
+  const auto release = [&services](Lane& lane, Work& /*work*/) {
+    lane.release_device(reserved_circuit(services).get());
+    log_info("idle device memory released", {{"device", lane.name()}});
+  };
   for (Lane* idle : services.dispatcher.take_idle(services.settings.idle_release)) {
     if (!idle->is_gpu() || idle->is_urgent()) continue;
-    Dispatcher::Pending(services.dispatcher, chore(*idle,
-                                                   [](Lane& lane, Work& /*work*/) {
-                                                     lane.release_device();
-                                                     log_info("idle device memory released",
-                                                              {{"device", lane.name()}});
-                                                   }))
-        .detach();
+    Dispatcher::Pending(services.dispatcher, chore(*idle, release)).detach();
+  }
+}
+
+// For the start, and for a card that had no room before. `under_way` keeps chores from piling up.
+void renew_reserves(Services& services, std::weak_ptr<int>& under_way) {
+  if (!under_way.expired()) return;
+  const auto token = std::make_shared<int>();
+  under_way = token;
+  const auto reserve = [&services, token](Lane& lane, Work& /*work*/) {
+    if (const auto circuit = reserved_circuit(services)) lane.reserve_for(*circuit);
+  };
+  for (Lane* lane : services.dispatcher.lanes()) {
+    if (!lane->is_gpu() || lane->is_urgent()) continue;
+    Dispatcher::Pending(services.dispatcher, chore(*lane, reserve)).detach();
   }
 }
 
@@ -65,43 +85,73 @@ class StoppableWork : public Work {
   std::stop_token stop_;
 };
 
-// Only one urgent key fits its lane: that of the network's usual sector size, or else the largest.
 std::vector<CircuitId> keys_to_preload(const Settings& settings, std::span<const CircuitId> found) {
-  const auto merit = [](CircuitId id) {
-    return std::pair(id.sector_bytes == 32 * kGiB, id.sector_bytes);
-  };
   std::vector<CircuitId> wanted;
-  for (const CircuitId id : found) {
-    if (claim_of(id.kind) != kUrgent) continue;
-    if (wanted.empty() || merit(id) > merit(wanted[0])) wanted = {id};
-  }
+  if (const std::optional<CircuitId> urgent = urgent_key(found)) wanted = {*urgent};
   for (const CircuitId id : settings.preload) {
     if (std::ranges::find(found, id) != found.end()) wanted.push_back(id);
   }
   return wanted;
 }
 
-void report_keys(const KeyFolder& folder, std::span<const CircuitId> found) {
-  std::string names;
-  for (const CircuitId id : found) names += (names.empty() ? "" : " ") + id.name();
+std::vector<CircuitId> usable_keys(const keys::KeyStore& store) {
+  std::vector<CircuitId> found;
+  for (const CircuitId id : filecoin::all_circuits()) {
+    if (is_usable(store.known(id).entry.state)) found.push_back(id);
+  }
+  return found;
+}
+
+void report_keys(const keys::KeyFolder& folder, std::span<const CircuitId> found) {
+  std::vector<std::string> names;
+  for (const CircuitId id : found) names.push_back(id.name());
   if (found.empty()) {
     log_warn("no keys found; jobs fail until they arrive", {{"folder", folder.path.string()}});
   } else {
-    log_info("keys found", {{"folder", folder.path.string()}, {"circuits", names}});
+    log_info("keys found",
+             {{"folder", folder.path.string()}, {"circuits", absl::StrJoin(names, " ")}});
   }
 }
 
 }  // namespace
 
+std::optional<CircuitId> urgent_key(std::span<const CircuitId> found) {
+  const auto merit = [](CircuitId id) {
+    return std::pair(id.sector_bytes == 32 * kGiB, id.sector_bytes);
+  };
+  std::optional<CircuitId> best;
+  for (const CircuitId id : found) {
+    if (claim_of(id.kind) == kUrgent && (!best || merit(id) > merit(*best))) best = id;
+  }
+  return best;
+}
+
+std::jthread start_card_watch(Services& services, std::function<void(CircuitId, Work&)> preload) {
+  return std::jthread([&services, preload = std::move(preload)](const std::stop_token& stop) {
+    StoppableWork work(stop);
+    while (!services.late_cards.empty() && pause_for(5 * tick_of(services.settings), stop)) {
+      try {
+        const std::optional<CircuitId> urgent = urgent_key(usable_keys(services.keys));
+        if (services.open_late_cards() && urgent) preload(*urgent, work);
+      } catch (const std::exception& error) {
+        if (stop.stop_requested()) return;
+        log_warn("a key could not be preloaded", {{"reason", error.what()}});
+      }
+    }
+  });
+}
+
 std::jthread start_housekeeping(Services& services) {
   return std::jthread([&services](const std::stop_token& stop) {
     const Settings& settings = services.settings;
     const Duration tick = tick_of(settings);
-    while (pause(stop, tick)) {
+    std::weak_ptr<int> reserving;
+    while (pause_for(tick, stop)) {
       if (settings.stall_timeout > Duration()) {
         services.dispatcher.watch_for_stalls(tick, settings.stall_timeout);
       }
       if (settings.idle_release > Duration()) release_idle_devices(services);
+      if (settings.reserve_for_post) renew_reserves(services, reserving);
       drop_stale_keys(services);
       services.queue.forget_expired();
     }
@@ -109,8 +159,8 @@ std::jthread start_housekeeping(Services& services) {
 }
 
 std::jthread start_key_watch(Services& services, std::function<void(CircuitId, Work&)> preload) {
-  const KeyFolder& folder = services.settings.keys;
-  std::vector<CircuitId> found = circuits_with_keys(folder.path, services.catalog);
+  const keys::KeyFolder& folder = services.settings.keys;
+  std::vector<CircuitId> found = usable_keys(services.keys);
   report_keys(folder, found);
   for (const CircuitId id : services.settings.preload) {
     if (std::ranges::find(found, id) != found.end()) continue;
@@ -120,21 +170,28 @@ std::jthread start_key_watch(Services& services, std::function<void(CircuitId, W
   return std::jthread([&services, &folder, found = std::move(found),
                        preload = std::move(preload)](const std::stop_token& stop) mutable {
     StoppableWork work(stop);
-    // A file that is still being downloaded fails, and is tried again when it has changed.
-    std::map<CircuitId, std::filesystem::file_time_type> tried;
-    for (bool go_on = true; go_on; go_on = pause(stop, 2 * tick_of(services.settings))) {
-      if (auto now = circuits_with_keys(folder.path, services.catalog); now != found) {
+    // Each version of a key's files is loaded once, unless the cards had no room for it.
+    std::map<CircuitId, uint64_t> tried;
+    std::map<CircuitId, Clock::time_point> retries;
+    for (bool go_on = true; go_on; go_on = pause_for(tick_of(services.settings), stop)) {
+      if (auto now = usable_keys(services.keys); now != found) {
         found = std::move(now);
         report_keys(folder, found);
       }
       for (const CircuitId id : keys_to_preload(services.settings, found)) {
-        std::error_code missing;
-        const auto written = last_write_time(services.keys.files(id).params, missing);
-        if (missing || std::exchange(tried[id], written) == written) continue;
+        const uint64_t version = services.keys.known(id).version;
+        const bool is_retry = retries.contains(id) && retries[id] <= Clock::now();
+        if (std::exchange(tried[id], version) == version && !is_retry) continue;
+        retries.erase(id);
         try {
           preload(id, work);
         } catch (const std::exception& error) {
           if (stop.stop_requested()) return;
+          const auto* ours = dynamic_cast<const Error*>(&error);
+          if (ours != nullptr && ours->fault() == Fault::kResource) {
+            retries[id] = Clock::now() + (10 * tick_of(services.settings));
+            if (is_retry) continue;
+          }
           log_warn("a key could not be preloaded",
                    {{"circuit", id.name()}, {"reason", error.what()}});
         }

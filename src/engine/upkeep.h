@@ -1,4 +1,5 @@
-// What an engine does unasked, on two threads: one that never waits, and one that loads keys.
+// What an engine does unasked, on three threads: one that never waits, one that loads keys, and one
+// that opens cards.
 #pragma once
 
 #include <functional>
@@ -15,5 +16,13 @@ std::jthread start_housekeeping(Services& services);
 // settings name.
 std::jthread start_key_watch(Services& services,
                              std::function<void(filecoin::CircuitId, Work&)> preload);
+
+// Tries the late cards until all are open, and preloads the urgent key on each.
+std::jthread start_card_watch(Services& services,
+                              std::function<void(filecoin::CircuitId, Work&)> preload);
+
+// Only one WinningPoSt key fits the urgent lane: that of the network's usual sector size, or else
+// the largest.
+std::optional<filecoin::CircuitId> urgent_key(std::span<const filecoin::CircuitId> found);
 
 }  // namespace filprove::engine

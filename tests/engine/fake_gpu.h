@@ -42,16 +42,23 @@ class Gate {
 struct Controls {
   Gate step_gate;
   Gate warm_gate;
+  Gate program_gate;
   std::atomic<uint64_t> limit_bytes = uint64_t{1} << 30;
   std::atomic<uint64_t> scratch_bytes = 0;  // that any circuit needs
+  std::atomic<bool> holds_points = false;   // if not, each step reads the key's file
+  std::atomic<bool> warming_fails = false;
   std::atomic<bool> crashes = false;
-  std::atomic<int> wrong_sums = 0;  // how many of the next quotients are wrong
+  std::atomic<bool> is_full = false;  // another program has the card's memory
+  std::atomic<int> wrong_sums = 0;    // how many of the next quotients are wrong
   std::atomic<bool> wrong_if_derived = false;
 
   std::atomic<int> steps = 0;
+  std::atomic<int> programs = 0;  // that ran to their end
   std::atomic<int> loads = 0;
   std::atomic<uint64_t> key_bytes = 0;  // on the device
   std::atomic<bool> has_scratch = false;
+  std::atomic<uint64_t> reserved_bytes = 0;   // as release_scratch was last told
+  std::atomic<bool> gave_up_scratch = false;  // all of it, at any time
   std::atomic<int64_t> window_h = 0;
 };
 
@@ -63,31 +70,33 @@ class FakeKey : public groth16::LoadedKey {
 
   [[nodiscard]] groth16::Footprint footprint() const override { return {on_device_, on_host_}; }
 
-  void warm(uint64_t host_bytes, Work& work) override {
+  void fill_device(Work& work) override {
+    if (controls_.warming_fails) fail(Fault::kMachine, "pinning failed");
+    if (controls_.holds_points) real_->warm(UINT64_MAX, work);
     const uint64_t others = controls_.key_bytes - on_device_;
     const uint64_t fits =
         std::min(key_.bytes(), controls_.limit_bytes - controls_.scratch_bytes - others);
     if (fits > on_device_) controls_.warm_gate.pass(work);
     controls_.key_bytes = others + fits;
     on_device_ = fits;
-    on_host_ = std::min(host_bytes, key_.bytes() - fits);
+    left_over_ = key_.bytes() - fits;
+  }
+
+  [[nodiscard]] uint64_t host_bytes_wanted() const override { return left_over_; }
+  uint64_t fill_host(uint64_t bytes, Work& /*work*/) override {
+    return on_host_ = std::min(bytes, left_over_);
   }
 
   void cool() override { controls_.key_bytes -= on_device_.exchange(0); }
 
-  std::vector<groth16::WitnessSums> witness_sums(std::span<const r1cs::Witness* const> witnesses,
-                                                 Work& work) override {
+  groth16::Sums sums(const groth16::Order& order, Work& work) override {
     begin_step(work);
-    return real_->witness_sums(witnesses, work);
-  }
-
-  G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) override {
-    begin_step(work);
-    G1 sum = real_->quotient_sum(witness, partition, work);
+    groth16::Sums sums = real_->sums(order, work);
+    if (order.quotient == nullptr) return sums;
     if (controls_.wrong_sums-- > 0 || (controls_.wrong_if_derived && key_.is_derived())) {
-      sum += G1::generator();
+      sums.quotient += G1::generator();
     }
-    return sum;
+    return sums;
   }
 
  private:
@@ -96,7 +105,12 @@ class FakeKey : public groth16::LoadedKey {
       const ScopedSpan span(work, Phase::kUpload);
       controls_.step_gate.pass(work);
     }
+    if (controls_.is_full) fail(Fault::kResource, "no room");
     if (controls_.crashes) fail(Fault::kDevice, "an illegal address");
+    if (controls_.key_bytes > 0 &&
+        controls_.key_bytes + controls_.scratch_bytes > controls_.limit_bytes) {
+      fail(Fault::kResource, "no room beside the keys");
+    }
     controls_.has_scratch = true;
     ++controls_.steps;
   }
@@ -106,6 +120,7 @@ class FakeKey : public groth16::LoadedKey {
   std::unique_ptr<LoadedKey> real_;
   std::atomic<uint64_t> on_device_ = 0;
   std::atomic<uint64_t> on_host_ = 0;
+  uint64_t left_over_ = 0;
 };
 
 class FakeGpu : public groth16::Backend {
@@ -122,7 +137,7 @@ class FakeGpu : public groth16::Backend {
   }
   [[nodiscard]] groth16::Needs needs(const r1cs::Circuit& circuit) const override {
     uint64_t points = 0;
-    for (const groth16::Query query : groth16::kQueries) {
+    for (const groth16::Query query : groth16::kProvingQueries) {
       points += query_size(circuit, query) * point_bytes(query);
     }
     return {{controls_.scratch_bytes}, {controls_.scratch_bytes + points}};
@@ -133,7 +148,11 @@ class FakeGpu : public groth16::Backend {
     ++controls_.loads;
     return std::make_unique<FakeKey>(controls_, *key, cpu_->load(key));
   }
-  void release_scratch() override { controls_.has_scratch = false; }
+  void release_scratch(uint64_t keep_bytes) override {
+    controls_.has_scratch = keep_bytes > 0;
+    controls_.reserved_bytes = keep_bytes;
+    if (keep_bytes == 0) controls_.gave_up_scratch = true;
+  }
 
   std::unique_ptr<groth16::Multiplier> multiplier(const G1& base) override {
     return cpu_->multiplier(base);
@@ -141,8 +160,12 @@ class FakeGpu : public groth16::Backend {
   std::unique_ptr<groth16::Multiplier> multiplier(const G2& base) override {
     return cpu_->multiplier(base);
   }
-  void derive(const groth16::ProvingKey& plain, groth16::PointSink& sink, Work& work) override {
-    cpu_->derive(plain, sink, work);
+  void run(const groth16::PointProgram& program, std::span<const uint8_t> inputs,
+           std::span<uint8_t> outputs, Work& work) override {
+    controls_.program_gate.pass(work);
+    if (controls_.crashes) fail(Fault::kDevice, "an illegal address");
+    cpu_->run(program, inputs, outputs, work);
+    ++controls_.programs;
   }
 
  private:

@@ -23,14 +23,6 @@ class Faults : public Rig {
     EXPECT_TRUE(eventually([&] { return gpu[1].step_gate.waiting() == 1; }));
     return ticket;
   }
-
-  // Swaps two points of H, which leaves every length and every point valid.
-  void corrupt_key(CircuitId id) const {
-    std::string bytes = read_file(files(id).params);
-    char* const h = &bytes[tiny_key().plain->queries[groth16::kH].offset];
-    std::swap_ranges(h, h + G1Affine::kBytes, h + G1Affine::kBytes);
-    write_file(files(id).params, bytes);
-  }
 };
 
 TEST_F(Faults, AJobMovesOnWhenADeviceFails) {

@@ -1,7 +1,7 @@
 // Finding keys, where they are kept, and the memory budget.
 #include "base/bytes.h"
-#include "engine/host_memory.h"
-#include "engine/memory_budget.h"
+#include "engine/memory/host_memory.h"
+#include "engine/memory/memory_budget.h"
 #include "engine/rig.h"
 
 namespace filprove::toy {
@@ -37,12 +37,12 @@ TEST_F(Keys, AMissingOrShortKeyFailsUntilItArrives) {
 
 TEST_F(Keys, OnlyTheOfficialKeyPassesWithoutTheFlag) {
   vk_digest = std::string(32, '0');
-  EXPECT_THAT([&] { engine::open_proving_key(settings.keys, kPorep, catalog()); },
+  EXPECT_THAT([&] { keys::open_proving_key(settings.keys, kPorep, catalog().keys); },
               FailsWith(Fault::kKey, "--dev-params"));
-  EXPECT_THAT([&] { engine::read_verifying_key(settings.keys, kPorep, catalog()); },
+  EXPECT_THAT([&] { keys::read_verifying_key(settings.keys, kPorep, catalog().keys); },
               FailsWith(Fault::kKey, "--dev-params"));
   settings.keys.dev_params = true;
-  EXPECT_EQ(engine::open_proving_key(settings.keys, kPorep, catalog()).bytes(), key_bytes);
+  EXPECT_EQ(keys::open_proving_key(settings.keys, kPorep, catalog().keys).bytes(), key_bytes);
 }
 
 TEST_F(Keys, AVerifyingKeyMustMatchItsParams) {
@@ -50,7 +50,7 @@ TEST_F(Keys, AVerifyingKeyMustMatchItsParams) {
   std::swap(other.alpha_g1, other.beta_g1);
   const std::vector<uint8_t> bytes = other.encode();
   write_file(files(kPorep).vk, std::string(bytes.begin(), bytes.end()));
-  EXPECT_THAT([&] { engine::open_proving_key(settings.keys, kPorep, catalog()); },
+  EXPECT_THAT([&] { keys::open_proving_key(settings.keys, kPorep, catalog().keys); },
               FailsWith(Fault::kKey, "does not match"));
 }
 
@@ -191,7 +191,7 @@ TEST_F(Memory, AKeyLargerThanTheBudgetStreams) {
   std::vector<engine::Device> one_lane;
   one_lane.emplace_back(std::make_unique<FakeGpu>(0, gpu[0]));
   gpu[0].limit_bytes = 0;
-  engine.emplace(settings, std::move(one_lane), nullptr, catalog());
+  engine.emplace(settings, std::move(one_lane), telemetry::Observers(), catalog());
   EXPECT_TRUE(proves(engine->prove(job(kPorep, "a")).proof, 1));
   EXPECT_NEAR(key(kPorep).host_bytes, key_bytes / 2.0, 8);
 }

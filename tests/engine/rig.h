@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "engine/engine.h"
 #include "engine/fake_gpu.h"
-#include "engine/key_files.h"
+#include "keys/folder.h"
 #include "support/toy_key.h"
 
 namespace filprove::toy {
@@ -101,29 +101,39 @@ inline bool proves(std::string_view proof, uint64_t sector, uint32_t partitions 
   return valid;
 }
 
-class Rig : public testing::Test, public engine::Listener {
+class Rig : public testing::Test, public telemetry::Observer {
  public:
   Rig() {
     set_log_level(LogLevel::kOff);
     settings.keys.path = folder / "";
+    // So that on a loaded machine, too, a job sees the files that a test has just written.
+    settings.key_patience = std::chrono::seconds(60);
     for (const CircuitId id : {kPorep, kTenPartitions, kSnap, kWindow, kWinning}) add_key(id);
   }
-  // Not in the destructor, where the listener would be half gone.
+  // Not in the destructor, where the observer would be half gone.
   void TearDown() override {
     for (Controls& controls : gpu) controls.step_gate.open();
     engine.reset();
   }
 
-  [[nodiscard]] engine::KeyFiles files(CircuitId id) const {
-    return engine::key_files(settings.keys.path, id, catalog());
+  [[nodiscard]] keys::KeyFiles files(CircuitId id) const {
+    return keys::key_files(settings.keys, id, catalog().keys);
   }
   void add_key(CircuitId id) const { copy_file(tiny_key().paths.params, files(id).params); }
   void add_derived_key(CircuitId id) const {
     copy_file(tiny_key().paths.derived, files(id).derived);
   }
 
+  // Swaps two points of H, which leaves every length and every point valid.
+  void corrupt_key(CircuitId id) const {
+    std::string bytes = read_file(files(id).params);
+    char* const h = &bytes[tiny_key().plain->queries[groth16::kH].offset];
+    std::swap_ranges(h, h + G1Affine::kBytes, h + G1Affine::kBytes);
+    write_file(files(id).params, bytes);
+  }
+
   [[nodiscard]] engine::Catalog catalog() const {
-    return {[this](const filecoin::Request& request) {
+    return {[this](const filecoin::Request& request, Work& /*work*/) {
               return std::make_unique<TinyStatement>(request, last_witness);
             },
             [](const filecoin::Statement& statement, Work& /*work*/) {
@@ -131,11 +141,11 @@ class Rig : public testing::Test, public engine::Listener {
                 fail(Fault::kInput, "row 7 does not hold");
               }
             },
-            [](CircuitId /*id*/) { return tiny_key().circuit; },
-            [this](CircuitId id) {
-              return filecoin::OfficialKey{id.name() + ".params", id.name() + ".vk", params_digest,
-                                           vk_digest};
-            }};
+            {[](CircuitId /*id*/) { return tiny_key().circuit; },
+             [this](CircuitId id) {
+               return filecoin::OfficialKey{id.name() + ".params", id.name() + ".vk", params_digest,
+                                            vk_digest};
+             }}};
   }
 
   std::vector<engine::Device> devices(int count = 1) {
@@ -146,7 +156,9 @@ class Rig : public testing::Test, public engine::Listener {
     }
     return made;
   }
-  void start(int count = 1) { engine.emplace(settings, devices(count), this, catalog()); }
+  void start(int count = 1) {
+    engine.emplace(settings, devices(count), telemetry::Observers{this}, catalog());
+  }
 
   // Submits a job, and returns once its first step waits at the gate of the first GPU.
   engine::Ticket hold(engine::Submission submission) {
@@ -171,9 +183,9 @@ class Rig : public testing::Test, public engine::Listener {
     return {};
   }
 
-  void job_ended(const engine::Outcome& outcome) override {
+  void job_ended(const telemetry::JobRecord& record) override {
     const std::scoped_lock lock(mutex_);
-    ended_.push_back(outcome.job);
+    ended_.push_back(record.job);
   }
   std::vector<std::string> ended() {
     const std::scoped_lock lock(mutex_);

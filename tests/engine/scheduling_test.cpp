@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/rig.h"
-#include "engine/trace.h"
+#include "telemetry/trace.h"
 
 namespace filprove::toy {
 namespace {
@@ -271,7 +271,8 @@ TEST(Spans, ATracePutsOverlappingSpansInRowsOfTheirOwn) {
   const std::vector spans = {span_at(Phase::kNtt, 10, 5, "gpu0"),
                              span_at(Phase::kUpload, 12, 9, "gpu0"),
                              span_at(Phase::kMsmH, 15, 1, "gpu0")};
-  const nlohmann::json events = nlohmann::json::parse(engine::chrome_trace(spans))["traceEvents"];
+  const nlohmann::json events =
+      nlohmann::json::parse(telemetry::chrome_trace(spans))["traceEvents"];
   ASSERT_EQ(events.size(), 4);
   EXPECT_EQ(events[0]["args"]["name"], "gpu0");
   EXPECT_EQ(events[2]["name"], "upload");

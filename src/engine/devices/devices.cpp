@@ -1,6 +1,7 @@
-#include "engine/devices.h"
+#include "engine/devices/devices.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/bytes.h"
 #include "base/log.h"
@@ -12,7 +13,34 @@ namespace {
 // Below this, an urgent lane would take too much of the limit from the main one.
 constexpr uint64_t kLeastLimitForTwoLanes = 4 * cuda::kUrgentLimitBytes;
 
-std::vector<cuda::Card> asked_for(const std::vector<int>& ordinals, const cuda::Survey& survey) {
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  return text;
+}
+
+// nvidia-smi gives a PCI address's domain eight digits, and lspci four or none.
+bool has_name(const cuda::Card& card, const std::string& written) {
+  const std::string name = lower_case(written);
+  if (name.starts_with("gpu-")) return lower_case(card.uuid).starts_with(name);
+  const std::string address = lower_case(card.pci_address);
+  return address == name || address == "0000" + name || address == "00000000:" + name;
+}
+
+int ordinal_of(const std::string& name, const cuda::Survey& survey) {
+  const auto is_it = [&](const cuda::Card& card) { return has_name(card, name); };
+  const auto matches = std::ranges::count_if(survey.cards, is_it);
+  if (matches == 1) return std::ranges::find_if(survey.cards, is_it)->ordinal;
+  std::string known;
+  for (const cuda::Card& card : survey.cards) {
+    known += concat("; GPU ", card.ordinal, " is ", card.pci_address, " and ", card.uuid);
+  }
+  fail(Fault::kUsage, matches == 0 ? "no GPU" : "more than one GPU", " is called '", name, "'",
+       known);
+}
+
+std::vector<cuda::Card> asked_for(const DeviceSettings& settings, const cuda::Survey& survey) {
+  std::vector<int> ordinals = settings.ordinals;
+  for (const std::string& name : settings.names) ordinals.push_back(ordinal_of(name, survey));
   std::vector<cuda::Card> cards;
   for (const int ordinal : ordinals) {
     const auto card = std::ranges::find(survey.cards, ordinal, &cuda::Card::ordinal);
@@ -50,6 +78,13 @@ std::vector<cuda::Options> find_cards(const DeviceSettings& settings) {
   return choose_cards(settings, cuda::survey());
 }
 
+Device open_card(const cuda::Options& card) {
+  const uint64_t urgent = card.limit_bytes < kLeastLimitForTwoLanes ? 0 : cuda::kUrgentLimitBytes;
+  Device device{cuda::open_backend({card.ordinal, card.limit_bytes - urgent})};
+  if (urgent > 0) device.urgent = cuda::open_backend({card.ordinal, urgent, true});
+  return device;
+}
+
 }  // namespace
 
 BackendChoice parse_backend(std::string_view name) {
@@ -66,9 +101,9 @@ uint64_t default_vram_limit(uint64_t total_bytes) {
 std::vector<cuda::Options> choose_cards(const DeviceSettings& settings,
                                         const cuda::Survey& survey) {
   if (settings.backend == BackendChoice::kCpu) return {};
+  const bool wants_all = settings.ordinals.empty() && settings.names.empty();
   if (survey.cards.empty()) {
-    if (settings.backend == BackendChoice::kCuda || !settings.ordinals.empty() ||
-        survey.has_driver) {
+    if (settings.backend == BackendChoice::kCuda || !wants_all || survey.has_driver) {
       fail(Fault::kDevice,
            "no GPU can be used (--backend cpu proves without one): ", survey.problem);
     }
@@ -76,21 +111,42 @@ std::vector<cuda::Options> choose_cards(const DeviceSettings& settings,
     return {};
   }
   std::vector<cuda::Options> chosen;
-  for (const cuda::Card& card :
-       settings.ordinals.empty() ? all_usable(survey) : asked_for(settings.ordinals, survey)) {
+  for (const cuda::Card& card : wants_all ? all_usable(survey) : asked_for(settings, survey)) {
     const uint64_t limit = settings.vram_limit.value_or(default_vram_limit(card.total_bytes));
     chosen.push_back({card.ordinal, std::min(limit, card.total_bytes)});
   }
   return chosen;
 }
 
+std::vector<Device> open_cards(std::span<const cuda::Options> chosen, const cuda::Survey& survey,
+                               const std::function<Device(const cuda::Options&)>& open) {
+  std::vector<Device> devices;
+  for (const cuda::Options& options : chosen) {
+    cuda::Card card = *std::ranges::find(survey.cards, options.ordinal, &cuda::Card::ordinal);
+    try {
+      devices.emplace_back(open(options)).card = card;
+    } catch (const Error& error) {
+      card.problem = error.what();
+      devices.push_back({.card = card, .open = [open, options] { return open(options); }});
+    }
+  }
+  if (!devices.empty() && std::ranges::all_of(devices, [](auto& device) { return !device.main; })) {
+    fail(Fault::kDevice, "no GPU can be opened: GPU ", devices.front().card.ordinal, ": ",
+         devices.front().card.problem);
+  }
+  for (const Device& device : devices) {
+    if (device.main) continue;
+    log_warn("a GPU cannot be opened, so it is left out and tried again",
+             {{"ordinal", device.card.ordinal}, {"reason", device.card.problem}});
+  }
+  return devices;
+}
+
 std::vector<Device> open_devices(const DeviceSettings& settings) {
   std::vector<Device> devices;
-  for (const cuda::Options& card : find_cards(settings)) {
-    const uint64_t urgent = card.limit_bytes < kLeastLimitForTwoLanes ? 0 : cuda::kUrgentLimitBytes;
-    Device device{cuda::open_backend({card.ordinal, card.limit_bytes - urgent})};
-    if (urgent > 0) device.urgent = cuda::open_backend({card.ordinal, urgent, true});
-    devices.push_back(std::move(device));
+  if (settings.backend != BackendChoice::kCpu) {
+    const cuda::Survey survey = cuda::survey();
+    devices = open_cards(choose_cards(settings, survey), survey, open_card);
   }
   if (devices.empty()) devices.emplace_back(cpu::open_backend(), cpu::open_backend());
   return devices;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -19,8 +20,9 @@ BackendChoice parse_backend(std::string_view name);
 
 struct DeviceSettings {
   BackendChoice backend = BackendChoice::kAuto;
-  std::vector<int> ordinals;           // empty for every card
+  std::vector<int> ordinals;           // with `names`; both empty for every card
   std::optional<uint64_t> vram_limit;  // on each card; unset, see default_vram_limit
+  std::vector<std::string> names;      // PCI addresses and UUIDs, or a UUID's first digits
 };
 
 // All of the card but a tenth, which is at least 1 GiB and at most 4 GiB.
@@ -32,13 +34,20 @@ uint64_t default_vram_limit(uint64_t total_bytes);
 // they were asked for.
 std::vector<cuda::Options> choose_cards(const DeviceSettings& settings, const cuda::Survey& survey);
 
-// One processor. Small critical jobs run on `urgent`, which may be null, beside the work of `main`.
+// One processor. WinningPoSt runs on `urgent`, which may be null, beside the work of `main`.
 struct Device {
   std::unique_ptr<groth16::Backend> main;
   std::unique_ptr<groth16::Backend> urgent;
+  cuda::Card card;  // blank for a CPU
+  // For a card that could not be opened, and has no `main`: tries again, and throws if it fails.
+  std::function<Device()> open;
 };
 
-// For an engine. Never empty.
+// Gives each card that `open` fails on as a device to be tried again. Throws if it fails on all.
+std::vector<Device> open_cards(std::span<const cuda::Options> chosen, const cuda::Survey& survey,
+                               const std::function<Device(const cuda::Options&)>& open);
+
+// For an engine. At least one is open.
 std::vector<Device> open_devices(const DeviceSettings& settings);
 
 // For making and deriving keys: the first of those devices, with the whole of its limit.

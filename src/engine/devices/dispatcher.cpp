@@ -1,16 +1,23 @@
-#include "engine/dispatcher.h"
+#include "engine/devices/dispatcher.h"
+
+#include <absl/strings/str_join.h>
 
 #include <algorithm>
 #include <atomic>
 
 #include "base/bytes.h"
 #include "base/log.h"
+#include "base/slow_reads.h"
 #include "engine/threads.h"
 
 namespace filprove::engine {
 namespace {
 
 constexpr std::chrono::seconds kGraceForLostDevices{2};
+// Between tries on a card whose memory is taken. It grows with the time waited.
+constexpr Duration kShortestRetry{50};
+constexpr Duration kLongestRetry{1000};
+constexpr Duration kSlowRead{2000};
 
 }  // namespace
 
@@ -53,6 +60,12 @@ class Dispatcher::TaskWork : public Work {
 const Tasks::Candidate* Dispatcher::Batch::candidate(const Lane& lane) const {
   const auto found = std::ranges::find(lanes, &lane, &Candidate::lane);
   return found == lanes.end() ? nullptr : &*found;
+}
+
+bool Dispatcher::Batch::is_open_to(const Lane& lane) const {
+  const auto retry = short_lanes.find(&lane);
+  return candidate(lane) != nullptr &&
+         (retry == short_lanes.end() || retry->second <= Clock::now());
 }
 
 Dispatcher::Pending::Pending(Dispatcher& dispatcher, Tasks tasks)
@@ -98,11 +111,21 @@ void Dispatcher::Pending::wait() {
   if (error) std::rethrow_exception(error);
 }
 
-Dispatcher::Dispatcher(std::vector<std::unique_ptr<Lane>> lanes)
-    : problems_(lanes.back()->device() + 1) {
-  for (std::unique_ptr<Lane>& lane : lanes) workers_.emplace_back(std::move(lane));
+Dispatcher::Dispatcher(std::vector<std::unique_ptr<Lane>> lanes, Duration max_wait)
+    : max_wait_(max_wait) {
+  add(std::move(lanes));
+}
+
+size_t Dispatcher::devices() const {
   const std::scoped_lock lock(mutex_);
-  for (Worker& worker : workers_) {
+  return problems_.size();
+}
+
+void Dispatcher::add(std::vector<std::unique_ptr<Lane>> lanes) {
+  const std::scoped_lock lock(mutex_);
+  for (std::unique_ptr<Lane>& lane : lanes) {
+    problems_.resize(lane->device() + 1);
+    Worker& worker = workers_.emplace_back(std::move(lane));
     worker.thread = std::thread([this, &worker] {
       with_priority(worker.lane->is_urgent() ? Priority::kCritical : Priority::kHigh,
                     [&] { serve(worker); });
@@ -116,7 +139,7 @@ bool Dispatcher::stop() {
   for (const auto& [rank, batch] : batches_) halt(*batch, nullptr);
   tidy();
   const auto is_stuck = [&](const Worker& worker) {
-    return !worker.exited && is_lost(*worker.lane);
+    return !worker.exited && (worker.waits_for_disk || is_lost(*worker.lane));
   };
   if (!batch_ended_.wait_for(lock, kGraceForLostDevices,
                              [&] { return std::ranges::none_of(workers_, is_stuck); })) {
@@ -133,6 +156,9 @@ void Dispatcher::serve(Worker& worker) {
   while (!stopping_ && !is_lost(*worker.lane)) {
     if (std::shared_ptr<Batch> batch = next_for(*worker.lane)) {
       run_one(worker, std::move(batch), lock);
+    } else if (std::ranges::any_of(batches_,
+                                   [](auto& b) { return !b.second->short_lanes.empty(); })) {
+      work_arrived_.wait_for(lock, kShortestRetry);
     } else {
       work_arrived_.wait(lock);
     }
@@ -161,6 +187,7 @@ void Dispatcher::run_one(Worker& worker, std::shared_ptr<Batch> batch,
   TaskWork work(*this, worker, *batch);
   std::exception_ptr error;
   std::string device_error;
+  std::string shortage;
   try {
     std::optional<Job::Busy> busy;
     if (batch->job) busy.emplace(*batch->job);
@@ -168,16 +195,77 @@ void Dispatcher::run_one(Worker& worker, std::shared_ptr<Batch> batch,
   } catch (const Error& thrown) {
     error = std::current_exception();
     if (thrown.fault() == Fault::kDevice) device_error = thrown.what();
+    // The job's lanes were chosen for their limits, so it is the card that has no room.
+    if (thrown.fault() == Fault::kResource && worker.lane->is_gpu()) shortage = thrown.what();
   } catch (...) {
     error = std::current_exception();
   }
 
   lock.lock();
+  worker.waits_for_disk = false;
   if (!worker.batch) return;  // it stalled, and the task has gone to another device
   if (!device_error.empty()) take_out(worker.lane->device(), device_error);
-  const bool again = error && (work.yielded() || is_lost(*worker.lane));
+  if (!error) {
+    batch->short_lanes.erase(worker.lane.get());
+    batch->short_since.reset();
+  }
+  const bool again =
+      error && (work.yielded() || is_lost(*worker.lane) ||
+                (!shortage.empty() && may_try_again(*batch, *worker.lane, shortage)));
   if (error && !again) halt(*batch, error);
   release(worker, again);
+}
+
+// Stops the batch if it has waited for too long.
+bool Dispatcher::may_try_again(Batch& batch, const Lane& lane, const std::string& shortage) {
+  if (!batch.job || !batch.job->label().waits_for_cards || batch.stopped) return false;
+  const Clock::time_point now = Clock::now();
+  const Clock::duration waited = now - batch.short_since.value_or(now);
+  const Clock::time_point retry =
+      now + std::clamp<Clock::duration>(waited / 4, kShortestRetry, kLongestRetry);
+  const bool is_new = batch.short_lanes.insert_or_assign(&lane, retry).second;
+  batch.shortage = concat("memory on ", lane.name(), ", which another program holds: ", shortage);
+  const bool has_other_lane = std::ranges::any_of(batch.lanes, [&](const Tasks::Candidate& other) {
+    return !is_lost(*other.lane) && !batch.short_lanes.contains(other.lane);
+  });
+  // Warming a key fails for the same reason as the steps that follow it, and they tell.
+  if (!batch.yields && (has_other_lane ? is_new : !batch.short_since)) {
+    log_warn(has_other_lane ? "job moves to another card" : "job waits",
+             {{"job", batch.job->label().id}, {"for", batch.shortage}});
+  }
+  if (has_other_lane) return true;
+  if (!batch.short_since) {
+    batch.short_since = now;
+    if (lane.is_urgent() && !batch.yields) make_way_for(lane);
+  }
+  if (waited < max_wait_) return true;
+  if (max_wait_ > Duration()) {
+    halt(batch, std::make_exception_ptr(
+                    Error(Fault::kResource, concat("the job waited ", format_duration(max_wait_),
+                                                   " (queue.max_wait) for ", batch.shortage))));
+  }
+  return false;
+}
+
+// What the card's main lane holds is worth less than a block.
+void Dispatcher::make_way_for(const Lane& urgent) {
+  const auto main = std::ranges::find(workers_, urgent.device(),
+                                      [](const Worker& w) { return w.lane->device(); });
+  const auto release = [](size_t /*index*/, Lane& lane, Work& /*work*/) { lane.release_device(); };
+  const auto chore = std::make_shared<Batch>(Tasks{.lanes = {{main->lane.get()}}, .run = release});
+  chore->waiting.push_back(0);
+  batches_.emplace(Rank(), chore);
+}
+
+// Whether it must leave the memory that it has given back to the urgent lane.
+bool Dispatcher::is_making_way(const Lane& lane) const {
+  return !lane.is_urgent() && std::ranges::any_of(batches_, [&](const auto& entry) {
+    const Batch& batch = *entry.second;
+    return batch.short_since && !batch.yields &&
+           std::ranges::any_of(batch.short_lanes, [&](const auto& other) {
+             return other.first->is_urgent() && other.first->device() == lane.device();
+           });
+  });
 }
 
 void Dispatcher::release(Worker& worker, bool again) {
@@ -210,13 +298,15 @@ void Dispatcher::tidy() {
 }
 
 std::shared_ptr<Dispatcher::Batch> Dispatcher::next_for(const Lane& lane) const {
+  const bool only_chores = is_making_way(lane);
   for (const auto& [rank, batch] : batches_) {
+    if (!batch->is_open_to(lane) || (only_chores && batch->job)) continue;
     const Tasks::Candidate* mine = batch->candidate(lane);
-    if (mine == nullptr) continue;
     const size_t better_placed = std::ranges::count_if(workers_, [&](const Worker& other) {
       const Tasks::Candidate* theirs = batch->candidate(*other.lane);
       return theirs != nullptr && theirs->preference > mine->preference && !other.batch &&
-             !is_lost(*other.lane);
+             !other.waits_for_disk && !is_lost(*other.lane) &&
+             !batch->short_lanes.contains(other.lane.get());
     });
     if (batch->waiting.size() > better_placed) return batch;
   }
@@ -226,7 +316,7 @@ std::shared_ptr<Dispatcher::Batch> Dispatcher::next_for(const Lane& lane) const 
 bool Dispatcher::has_better(const Lane& lane, const Batch& batch) const {
   for (const auto& [rank, other] : batches_) {
     if (other.get() == &batch) break;
-    if (!other->waiting.empty() && other->candidate(lane) != nullptr) return true;
+    if (!other->waiting.empty() && other->is_open_to(lane)) return true;
   }
   return false;
 }
@@ -252,6 +342,17 @@ void Dispatcher::watch_for_stalls(Duration interval, Duration timeout) {
     if (!worker.batch || !worker.lane->is_gpu()) continue;
     worker.silence += interval;
     if (worker.silence <= timeout) continue;
+    if (const auto file = ReadInProgress::stuck_for(timeout / 2)) {
+      const Error error(
+          Fault::kMachine,
+          concat("the disk does not answer: a read of ", file->string(), " has held up ",
+                 worker.lane->name(), " for ", format_duration(timeout)));
+      log_error(error.what());
+      worker.waits_for_disk = true;
+      halt(*worker.batch, std::make_exception_ptr(error));
+      release(worker, false);
+      continue;
+    }
     take_out(worker.lane->device(),
              concat("it stalled, with no progress for ", format_duration(timeout)));
     release(worker, true);
@@ -279,11 +380,9 @@ std::vector<Lane*> Dispatcher::lanes() const {
 }
 
 std::string Dispatcher::all_problems() const {
-  std::string text;
-  for (const std::string& problem : problems_) {
-    if (!problem.empty()) text += (text.empty() ? "" : "; ") + problem;
-  }
-  return text;
+  std::vector<std::string> problems = problems_;
+  std::erase(problems, "");
+  return absl::StrJoin(problems, "; ");
 }
 
 std::string Dispatcher::problem() const {
@@ -292,6 +391,7 @@ std::string Dispatcher::problem() const {
 }
 
 std::vector<DeviceStatus> Dispatcher::describe() const {
+  const std::scoped_lock lock(mutex_);
   std::vector<DeviceStatus> devices(problems_.size());
   for (const Worker& worker : workers_) {
     const groth16::DeviceInfo info = worker.lane->info();
@@ -308,7 +408,6 @@ std::vector<DeviceStatus> Dispatcher::describe() const {
     device.peak_bytes = std::max(device.peak_bytes, info.peak_bytes);
 
     LaneStatus& lane = device.lanes.emplace_back(worker.lane->name());
-    const std::scoped_lock lock(mutex_);
     device.problem = problems_[worker.lane->device()];
     if (!worker.batch || !worker.batch->job) continue;
     lane.job = worker.batch->job->label().id;
@@ -319,6 +418,26 @@ std::vector<DeviceStatus> Dispatcher::describe() const {
     }
   }
   return devices;
+}
+
+void Dispatcher::describe_waits(std::vector<JobStatus>& jobs) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [rank, batch] : batches_) {
+    // A try that fails is over at once.
+    const bool has_got_going = std::ranges::any_of(workers_, [&](const Worker& worker) {
+      return worker.batch && worker.batch->job == batch->job &&
+             Clock::now() - worker.busy_since > kLongestRetry;
+    });
+    if (!batch->short_since || batch->yields || has_got_going) continue;
+    const auto job = std::ranges::find(jobs, batch->job->label().id, &JobStatus::id);
+    if (job != jobs.end()) job->waiting_for = batch->shortage;
+  }
+  const auto file = ReadInProgress::stuck_for(kSlowRead);
+  for (const Worker& worker : workers_) {
+    if (!file || !worker.batch || !worker.batch->job || worker.silence < kSlowRead) continue;
+    const auto job = std::ranges::find(jobs, worker.batch->job->label().id, &JobStatus::id);
+    if (job != jobs.end()) job->waiting_for = "the disk, to read " + file->string();
+  }
 }
 
 }  // namespace filprove::engine

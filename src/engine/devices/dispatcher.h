@@ -10,12 +10,13 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/job.h"
-#include "engine/lane.h"
+#include "engine/devices/lane.h"
+#include "engine/jobs/job.h"
 
 namespace filprove::engine {
 
-// Independent tasks. Each runs on one of the lanes, and again on another if that device is lost.
+// Independent tasks. Each runs on one of the lanes, and again on another if that device is lost. A
+// job's task that finds a card's memory taken also moves to another, or waits for the memory.
 struct Tasks {
   struct Candidate {
     Lane* lane = nullptr;
@@ -61,7 +62,10 @@ class Dispatcher {
   };
 
   // `lanes` are in the order of their devices.
-  explicit Dispatcher(std::vector<std::unique_ptr<Lane>> lanes);
+  Dispatcher(std::vector<std::unique_ptr<Lane>> lanes, Duration max_wait);
+  // The lanes of further devices, which are numbered from devices() on.
+  void add(std::vector<std::unique_ptr<Lane>> lanes);
+  [[nodiscard]] size_t devices() const;
   // False if a thread is stuck on a lost device. Nothing that it can reach may be destroyed then.
   bool stop();
 
@@ -77,18 +81,26 @@ class Dispatcher {
   // Empty while a device is left.
   [[nodiscard]] std::string problem() const;
   [[nodiscard]] std::vector<DeviceStatus> describe() const;
+  // Says what each job that is held up waits for.
+  void describe_waits(std::vector<JobStatus>& jobs) const;
 
  private:
   class TaskWork;
   struct Batch : Tasks {
     [[nodiscard]] bool is_over() const { return held == 0 && waiting.empty() && running == 0; }
     [[nodiscard]] const Candidate* candidate(const Lane& lane) const;
+    // Whether the lane is a candidate that need not wait before its next try.
+    [[nodiscard]] bool is_open_to(const Lane& lane) const;
 
     size_t held = 0;
     std::deque<size_t> waiting;
     size_t running = 0;
     bool stopped = false;
     std::exception_ptr error;
+    // The lanes on which the last try found no memory, and when each may try again.
+    std::map<const Lane*, Clock::time_point> short_lanes;
+    std::optional<Clock::time_point> short_since;  // set while that is all of them
+    std::string shortage;
   };
   struct Worker {
     std::unique_ptr<Lane> lane;
@@ -98,6 +110,7 @@ class Dispatcher {
     Clock::time_point busy_since;
     std::optional<Clock::time_point> idle_since;
     Duration silence{};
+    bool waits_for_disk = false;  // in a task that was given up
     bool exited = false;
   };
 
@@ -110,10 +123,14 @@ class Dispatcher {
   [[nodiscard]] bool has_better(const Lane& lane, const Batch& batch) const;
   [[nodiscard]] std::string all_problems() const;
   void take_out(size_t device, const std::string& reason);
+  bool may_try_again(Batch& batch, const Lane& lane, const std::string& shortage);
+  void make_way_for(const Lane& urgent);
+  [[nodiscard]] bool is_making_way(const Lane& lane) const;
   void release(Worker& worker, bool again);
   static void halt(Batch& batch, std::exception_ptr error);
   void tidy();
 
+  const Duration max_wait_;
   mutable std::mutex mutex_;
   std::condition_variable work_arrived_;
   std::condition_variable_any batch_ended_;

@@ -1,8 +1,7 @@
-#include "engine/lane.h"
+#include "engine/devices/lane.h"
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/log.h"
 
 namespace filprove::engine {
@@ -43,7 +42,7 @@ std::vector<Lane::Holding> Lane::holdings() const {
   std::vector<Holding> all;
   for (const Resident& held : residents_) {
     all.emplace_back(held.key, held.loaded ? held.loaded->footprint() : groth16::Footprint(),
-                     held.loan);
+                     held.loan->bytes(), held.loaded && held.loaded->is_loading());
   }
   return all;
 }
@@ -60,19 +59,57 @@ Lane::Residents::iterator Lane::resident(const std::shared_ptr<OpenKey>& key) {
   if (found != residents_.end()) return found;
   drop_stale();
   auto fresh = backend_->load({key, &key->key});
+  auto loan = shares_host_copies() ? KeyLoan::shared(budget_, key.get())
+                                   : std::make_shared<KeyLoan>(budget_);
   const std::scoped_lock lock(mutex_);
-  return residents_.emplace(residents_.end(), key, std::move(fresh));
+  return residents_.emplace(residents_.end(), key, std::move(fresh), std::move(loan));
 }
 
-groth16::LoadedKey& Lane::loaded(const std::shared_ptr<OpenKey>& key) {
-  return *resident(key)->loaded;
+void Lane::with_room(const std::shared_ptr<OpenKey>& key,
+                     const std::function<void(groth16::LoadedKey&)>& body) {
+  const auto mine = resident(key);
+  cool_until_it_fits(mine, [&] { body(*mine->loaded); });
 }
 
-std::vector<Lane::Residents::iterator> Lane::idle_others(const OpenKey& key, Duration min_idle) {
+void Lane::with_room(const std::function<void(groth16::Backend&)>& body) {
+  cool_until_it_fits(residents_.end(), [&] { body(*backend_); });
+}
+
+// `mine` is the key that `body` works on, or the end.
+void Lane::cool_until_it_fits(Residents::iterator mine, const std::function<void()>& body) {
+  const bool has_key = mine != residents_.end();
+  std::vector<Residents::iterator> victims = idle_others(has_key ? mine->key.get() : nullptr, {});
+  if (has_key) victims.push_back(mine);
+  for (auto next = victims.begin();;) {
+    try {
+      body();
+      return;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kResource) throw;
+      bool freed = false;
+      for (; !freed && next != victims.end(); ++next) {
+        freed = (*next == mine || (*next)->key->users == 0) && cool(**next);
+      }
+      if (!freed) throw;
+    }
+  }
+}
+
+// Whether that freed anything.
+bool Lane::cool(const Resident& resident) {
+  const uint64_t before = info().used_bytes;
+  if (resident.loaded->footprint().device_bytes > 0) {
+    log_info("key evicted", {{"circuit", resident.key->id.name()}, {"from", name_}});
+  }
+  resident.loaded->cool();
+  return info().used_bytes < before;
+}
+
+std::vector<Lane::Residents::iterator> Lane::idle_others(const OpenKey* key, Duration min_idle) {
   std::multimap<Clock::time_point, Residents::iterator> by_last_use;
   for (auto other = residents_.begin(); other != residents_.end(); ++other) {
     const OpenKey& held = *other->key;
-    if (&held != &key && held.users == 0 && (held.retired || held.idle() >= min_idle)) {
+    if (&held != key && held.users == 0 && (held.retired || held.idle() >= min_idle)) {
       by_last_use.emplace(held.last_used, other);
     }
   }
@@ -86,15 +123,9 @@ void Lane::warm(const std::shared_ptr<OpenKey>& key, const Warming& how, Work& w
   if (is_gpu_) {
     // The device first: only then is it known what the host must hold.
     clear_device_for(mine, how.min_idle);
-    fill(mine, mine.loan, work);
+    with_room(key, [&](groth16::LoadedKey& loaded) { loaded.fill_device(work); });
   }
-  const groth16::Footprint has = mine.loaded->footprint();
-  const uint64_t bytes = key->key.bytes();
-  const uint64_t missing = bytes - std::min(bytes, has.device_bytes + has.host_bytes);
-  if (is_gpu_ && (missing == 0 || !how.pin)) return;
-  // A little more, since back ends allocate in whole chunks. fill() repays what is left over.
-  if (missing > 0) borrow(mine, missing + std::min(bytes / 8, kGiB), how.min_idle);
-  fill(mine, mine.loan, work);
+  fill_host(mine, how, work);
 }
 
 void Lane::clear_device_for(const Resident& resident, Duration min_idle) {
@@ -102,57 +133,50 @@ void Lane::clear_device_for(const Resident& resident, Duration min_idle) {
   for (const Resident& other : residents_) {
     if (&other != &resident) wanted += other.loaded->footprint().device_bytes;
   }
-  for (const auto& other : idle_others(*resident.key, min_idle)) {
-    const uint64_t held = other->loaded->footprint().device_bytes;
-    if (wanted <= info().limit_bytes || held == 0) continue;
-    log_info("key evicted", {{"circuit", other->key->id.name()}, {"from", name_}});
-    other->loaded->cool();
-    wanted -= held;
+  for (const auto& other : idle_others(resident.key.get(), min_idle)) {
+    if (wanted <= info().limit_bytes) return;
+    wanted -= other->loaded->footprint().device_bytes;
+    cool(*other);
   }
 }
 
-void Lane::borrow(Resident& resident, uint64_t wanted, Duration min_idle) {
-  const auto ask = [&] {
-    // Under the lock, or a job that is short of memory could miss the loan and give up.
-    const std::scoped_lock lock(mutex_);
-    const uint64_t loan = budget_.lend(wanted);
-    resident.loan += loan;
-    wanted -= loan;
-  };
-  ask();
-  for (const auto& other : idle_others(*resident.key, min_idle)) {
-    if (wanted == 0 || other->loan == 0) continue;
-    log_info("key evicted", {{"circuit", other->key->id.name()}, {"from", kHost}});
-    drop(other);
-    ask();
+void Lane::fill_host(Resident& resident, const Warming& how, Work& work) {
+  KeyLoan& loan = *resident.loan;
+  std::unique_lock change = loan.begin_change();
+  if (how.pin || !is_gpu_) {
+    for (const auto& other : idle_others(resident.key.get(), how.min_idle)) {
+      if (loan.raise_to(resident.loaded->host_bytes_wanted())) break;
+      if (other->loan->bytes() == 0) continue;
+      change.unlock();  // no thread holds two
+      shrink(*other->key, UINT64_MAX, work);
+      change.lock();
+    }
+    loan.raise_to(resident.loaded->host_bytes_wanted());
   }
+  resize_host(resident, loan.bytes(), work);
 }
 
-void Lane::fill(Resident& resident, uint64_t host_bytes, Work& work) {
-  const auto settle = [&] {
-    const uint64_t held = std::min(resident.loan, resident.loaded->footprint().host_bytes);
-    const std::scoped_lock lock(mutex_);
-    budget_.repay(resident.loan - held);
-    resident.loan = held;
-  };
+void Lane::resize_host(Resident& resident, uint64_t bytes, Work& work) {
   try {
-    resident.loaded->warm(host_bytes, work);
+    resident.loan->lower_to(resident.loaded->fill_host(bytes, work));
   } catch (...) {
-    settle();
+    resident.loan->lower_to(resident.loaded->footprint().host_bytes);
     throw;
   }
-  settle();
 }
 
 void Lane::shrink(const OpenKey& key, uint64_t bytes, Work& work) {
   const auto held = std::ranges::find(residents_, &key, [](auto& r) { return r.key.get(); });
   if (held == residents_.end()) return;
-  if (key.users == 0) {
-    log_info("key evicted", {{"circuit", key.id.name()}, {"from", kHost}});
-    drop(held);
-  } else {
-    fill(*held, held->loan - std::min(held->loan, bytes), work);
+  const bool idle = key.users == 0;
+  if (idle) log_info("key evicted", {{"circuit", key.id.name()}, {"from", kHost}});
+  {
+    const std::unique_lock change = held->loan->begin_change();
+    const uint64_t loan = held->loan->bytes();
+    resize_host(*held, idle ? 0 : loan - std::min(loan, bytes), work);
   }
+  // What is on a card costs the host nothing.
+  if (idle && held->loaded->footprint().device_bytes == 0) drop(held);
 }
 
 void Lane::drop(Residents::iterator resident) {
@@ -162,7 +186,6 @@ void Lane::drop(Residents::iterator resident) {
   lock.unlock();
   loaded.reset();
   lock.lock();
-  budget_.repay(resident->loan);
   residents_.erase(resident);
 }
 
@@ -177,9 +200,37 @@ void Lane::drop_all() {
   while (!residents_.empty()) drop(residents_.begin());
 }
 
-void Lane::release_device() {
+// Nothing for a circuit that the limit has no room for.
+uint64_t Lane::reserve_of(const r1cs::Circuit& circuit) const {
+  const uint64_t least = backend_->needs(circuit).least.device_bytes;
+  return least <= info().limit_bytes ? least : 0;
+}
+
+void Lane::reserve_for(const r1cs::Circuit& circuit) {
+  const uint64_t bytes = reserve_of(circuit);
+  // The driver's rounding is not worth another allocation.
+  if (info().used_bytes < bytes - (bytes / 256)) backend_->release_scratch(bytes);
+}
+
+void Lane::release_device(const r1cs::Circuit* circuit) {
   for (const Resident& held : residents_) held.loaded->cool();
-  backend_->release_scratch();
+  backend_->release_scratch(circuit != nullptr ? reserve_of(*circuit) : 0);
+}
+
+groth16::Footprint footprint_on(std::span<Lane* const> lanes, const OpenKey& key) {
+  groth16::Footprint total;
+  uint64_t shared_bytes = 0;
+  for (const Lane* lane : lanes) {
+    const groth16::Footprint held = lane->footprint(key);
+    total.device_bytes += held.device_bytes;
+    if (lane->shares_host_copies()) {
+      shared_bytes = std::max(shared_bytes, held.host_bytes);
+    } else {
+      total.host_bytes += held.host_bytes;
+    }
+  }
+  total.host_bytes += shared_bytes;
+  return total;
 }
 
 }  // namespace filprove::engine

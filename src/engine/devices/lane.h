@@ -1,17 +1,23 @@
 // One back end, and which keys it keeps where.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 
-#include "engine/key_store.h"
-#include "engine/memory_budget.h"
+#include "engine/jobs/job.h"
+#include "engine/memory/key_loan.h"
 #include "groth16/backend.h"
+#include "keys/open_key.h"
 
 namespace filprove::engine {
+
+using keys::KeyLease;
+using keys::OpenKey;
 
 class Lane {
  public:
@@ -19,6 +25,7 @@ class Lane {
     std::shared_ptr<OpenKey> key;
     groth16::Footprint footprint;
     uint64_t loan = 0;  // from the memory budget
+    bool is_loading = false;
   };
   struct Warming {
     Duration min_idle{};  // of the keys that it may push out
@@ -32,35 +39,52 @@ class Lane {
   [[nodiscard]] size_t device() const { return device_; }
   [[nodiscard]] bool is_urgent() const { return urgent_; }
   [[nodiscard]] bool is_gpu() const { return is_gpu_; }
+  // Whether its keys' host memory, and so its loans, are also those of other such lanes.
+  [[nodiscard]] bool shares_host_copies() const { return is_gpu_ && !urgent_; }
   [[nodiscard]] groth16::DeviceInfo info() const { return backend_->info(); }
   [[nodiscard]] groth16::Needs needs(const OpenKey& key) const;
   [[nodiscard]] std::vector<Holding> holdings() const;
   [[nodiscard]] groth16::Footprint footprint(const OpenKey& key) const;
 
   // The rest is for the lane's own worker.
-  groth16::LoadedKey& loaded(const std::shared_ptr<OpenKey>& key);
-  // Makes room at the cost of the keys idle for longest, and brings in what then fits.
+  //
+  // Runs `body` on the loaded key. Each time that it throws kResource, another idle key leaves the
+  // card, the one idle for longest first, and at last the key's own points do. Keys that other jobs
+  // use stay.
+  void with_room(const std::shared_ptr<OpenKey>& key,
+                 const std::function<void(groth16::LoadedKey&)>& body);
+  // The same for work on the back end that needs no loaded key.
+  void with_room(const std::function<void(groth16::Backend&)>& body);
+  // Makes room at the cost of the keys idle for longest, and brings in what then fits. A GPU's
+  // host copy goes on filling after the call.
   void warm(const std::shared_ptr<OpenKey>& key, const Warming& how, Work& work);
   // Gives back at least `bytes` of the key's host memory, or all that it has.
   void shrink(const OpenKey& key, uint64_t bytes, Work& work);
   void drop_stale();
   void drop_all();
-  void release_device();
+  // Gives back the card's memory, but for the least that `circuit` needs, if there is one.
+  void release_device(const r1cs::Circuit* circuit = nullptr);
+  // Takes that much, if it holds less and the card has room.
+  void reserve_for(const r1cs::Circuit& circuit);
   void tune(const groth16::Tuning& tuning);
 
  private:
   struct Resident {
     std::shared_ptr<OpenKey> key;
     std::unique_ptr<groth16::LoadedKey> loaded;  // null while it is being dropped
-    uint64_t loan = 0;
+    std::shared_ptr<KeyLoan> loan;
   };
   using Residents = std::list<Resident>;
 
   Residents::iterator resident(const std::shared_ptr<OpenKey>& key);
-  std::vector<Residents::iterator> idle_others(const OpenKey& key, Duration min_idle);
+  std::vector<Residents::iterator> idle_others(const OpenKey* key, Duration min_idle);
+  void cool_until_it_fits(Residents::iterator mine, const std::function<void()>& body);
   void clear_device_for(const Resident& resident, Duration min_idle);
-  void borrow(Resident& resident, uint64_t wanted, Duration min_idle);
-  void fill(Resident& resident, uint64_t host_bytes, Work& work);
+  [[nodiscard]] uint64_t reserve_of(const r1cs::Circuit& circuit) const;
+  bool cool(const Resident& resident);
+  void fill_host(Resident& resident, const Warming& how, Work& work);
+  // Needs the loan's change to have begun.
+  static void resize_host(Resident& resident, uint64_t bytes, Work& work);
   void drop(Residents::iterator resident);
 
   const std::unique_ptr<groth16::Backend> backend_;
@@ -75,5 +99,8 @@ class Lane {
   Residents residents_;
   mutable std::map<filecoin::CircuitId, groth16::Needs> needs_;
 };
+
+// Of the key on all of these lanes, with a host copy that they share counted once.
+groth16::Footprint footprint_on(std::span<Lane* const> lanes, const OpenKey& key);
 
 }  // namespace filprove::engine

@@ -1,8 +1,10 @@
-#include "engine/placement.h"
+#include "engine/devices/placement.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/bytes.h"
+#include "base/log.h"
 #include "cuda/backend.h"
 
 namespace filprove::engine {
@@ -33,7 +35,15 @@ void warm_and_record(Lane& lane, const std::shared_ptr<OpenKey>& key, Lane::Warm
   };
   try {
     lane.warm(key, how, work);
-  } catch (...) {
+  } catch (const std::exception& error) {
+    // A job does not wait for its key to warm, so nobody else may hear of this. A full card
+    // also stops the job's steps, and the dispatcher reports that.
+    const auto* ours = dynamic_cast<const Error*>(&error);
+    if (ours == nullptr ||
+        (ours->fault() != Fault::kCancelled && ours->fault() != Fault::kResource)) {
+      log_warn("a key could not be brought into memory",
+               {{"circuit", key->id.name()}, {"device", lane.name()}, {"reason", error.what()}});
+    }
     record();
     throw;
   }
@@ -42,8 +52,7 @@ void warm_and_record(Lane& lane, const std::shared_ptr<OpenKey>& key, Lane::Warm
 
 }  // namespace
 
-std::vector<Lane*> choose_lanes(const Dispatcher& dispatcher, const OpenKey& key,
-                                Priority priority) {
+std::vector<Lane*> choose_lanes(const Dispatcher& dispatcher, const OpenKey& key) {
   const std::vector<Lane*> live = dispatcher.lanes();
   if (live.empty()) fail(Fault::kDevice, "no device is left: ", dispatcher.problem());
   std::vector<Lane*> urgent;
@@ -51,7 +60,7 @@ std::vector<Lane*> choose_lanes(const Dispatcher& dispatcher, const OpenKey& key
   for (Lane* lane : live) {
     if (!lane->is_urgent()) {
       if (lane->needs(key).least.device_bytes <= lane->info().limit_bytes) main.push_back(lane);
-    } else if (priority == Priority::kCritical && holds_whole(*lane, key)) {
+    } else if (claim_of(key.id.kind) == kUrgent && holds_whole(*lane, key)) {
       urgent.push_back(lane);
     }
   }
@@ -79,6 +88,18 @@ std::list<Dispatcher::Pending> start_warming(Dispatcher& dispatcher,
                          Tasks{.job = job, .lanes = {{target}}, .run = run, .yields = true});
   }
   return warming;
+}
+
+void wait_for_host_copy(std::span<Lane* const> lanes, const OpenKey& key, Work& work) {
+  for (const Lane* lane : lanes) {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+      const std::vector<Lane::Holding> all = lane->holdings();
+      const auto held = std::ranges::find(all, &key, [](auto& one) { return one.key.get(); });
+      if (held == all.end() || !held->is_loading) break;
+      work.progress("pinning the key", held->footprint.host_bytes, held->loan);
+      work.checkpoint();
+    }
+  }
 }
 
 Tasks chore(Lane& lane, std::function<void(Lane&, Work&)> run) {

@@ -1,47 +1,36 @@
-#include "engine/steps.h"
+#include "engine/devices/steps.h"
+
+#include <atomic>
+#include <condition_variable>
 
 #include "groth16/prover.h"
 
 namespace filprove::engine {
 namespace {
 
-// Withholds a sum if the device was taken out meanwhile. A stalled step may come back at any time,
-// and must not write into a prover whose step has gone to another device.
-class TrustedKey : public groth16::LoadedKey {
- public:
-  explicit TrustedKey(groth16::LoadedKey& key) : key_(key) {}
+bool streams(const Lane& lane, const OpenKey& key) {
+  return lane.is_gpu() && lane.footprint(key).device_bytes < key.key.bytes();
+}
 
-  [[nodiscard]] groth16::Footprint footprint() const override { return key_.footprint(); }
-  void warm(uint64_t host_bytes, Work& work) override { key_.warm(host_bytes, work); }
-  void cool() override { key_.cool(); }
-
-  std::vector<groth16::WitnessSums> witness_sums(std::span<const r1cs::Witness* const> witnesses,
-                                                 Work& work) override {
-    auto sums = key_.witness_sums(witnesses, work);
-    work.checkpoint();
-    return sums;
-  }
-
-  G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) override {
-    const G1 sum = key_.quotient_sum(witness, partition, work);
-    work.checkpoint();
-    return sum;
-  }
-
- private:
-  groth16::LoadedKey& key_;
-};
+// Several cards are quicker with smaller steps, though a witness may then go to more than one.
+groth16::Joining joining_for(const OpenKey& key, std::span<Lane* const> lanes,
+                             const Steps::Options& options) {
+  if (lanes.size() != 1 || !lanes[0]->is_gpu()) return {};
+  return {.pass_and_quotient = options.starts_early, .slices = !streams(*lanes[0], key)};
+}
 
 }  // namespace
 
 struct Steps::State {
   State(std::shared_ptr<Job> owner, std::shared_ptr<OpenKey> open,
-        std::shared_ptr<const Witnesses> all, std::span<const r1cs::Witness> part)
+        std::shared_ptr<const Witnesses> all, std::span<const r1cs::Witness> part, Options chosen,
+        std::span<Lane* const> lanes)
       : job(std::move(owner)),
         key(std::move(open)),
         witnesses(std::move(all)),
-        prover(key->key, part),
-        passes(prover.steps() - part.size()),
+        options(chosen),
+        prover(key->key, part, joining_for(*key, lanes, chosen)),
+        passes(prover.passes()),
         first(part.data() - witnesses->data()) {}
 
   void run(size_t step, Lane& lane, Work& work) {
@@ -56,30 +45,99 @@ struct Steps::State {
     };
     const Clock::time_point start = Clock::now();
     mark(PartitionState::kOnDevice, {}, 0);
-    TrustedKey loaded(lane.loaded(key));
-    prover.run_step(step, loaded, work);
+    // Sharing saves copies, so it is of no use while the whole key is on the card.
+    std::vector<std::shared_ptr<State>> guests;
+    if (options.pool != nullptr && streams(lane, *key))
+      guests = options.pool->guests_for(*this, step);
+    std::vector<groth16::Prover*> provers;
+    provers.reserve(guests.size());
+    for (const auto& guest : guests) provers.push_back(&guest->prover);
+    groth16::Order::Await await;
+    if (options.starts_early) await = [&](uint32_t variables) { wait_for(variables, work); };
+    lane.with_room(key, [&](groth16::LoadedKey& loaded) {
+      prover.run_step(step, loaded, work, provers, await);
+    });
     mark(PartitionState::kDone, Clock::now() - start, 1);
+  }
+
+  void wait_for(uint32_t variables, Work& work) {
+    constexpr std::chrono::milliseconds kBetweenCheckpoints(20);
+    std::unique_lock lock(mutex);
+    while (!advanced.wait_for(lock, kBetweenCheckpoints, [&] { return filled >= variables; })) {
+      lock.unlock();
+      work.checkpoint();
+      lock.lock();
+    }
   }
 
   std::shared_ptr<Job> job;
   std::shared_ptr<OpenKey> key;
   std::shared_ptr<const Witnesses> witnesses;
+  Options options;
   groth16::Prover prover;
   size_t passes;
   size_t first;
+  std::atomic<bool> dropped = false;
+
+  std::mutex mutex;
+  std::condition_variable advanced;
+  uint32_t filled = 0;  // aux variables of a witness that started early
 };
+
+void Steps::Pool::add(const std::shared_ptr<State>& state) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(states_, [](const std::weak_ptr<State>& other) { return other.expired(); });
+  states_.push_back(state);
+}
+
+std::vector<std::shared_ptr<Steps::State>> Steps::Pool::guests_for(const State& host, size_t step) {
+  std::vector<std::shared_ptr<State>> guests;
+  const std::scoped_lock lock(mutex_);
+  for (const std::weak_ptr<State>& entry : states_) {
+    std::shared_ptr<State> other = entry.lock();
+    if (other && !other->dropped &&
+        other->job->label().rank.priority == host.job->label().rank.priority &&
+        other->prover.can_join(host.prover, step)) {
+      guests.push_back(std::move(other));
+    }
+  }
+  return guests;
+}
 
 Steps::Steps(Dispatcher& dispatcher, std::shared_ptr<Job> job, std::shared_ptr<OpenKey> key,
              std::shared_ptr<const Witnesses> witnesses, std::span<const r1cs::Witness> part,
-             std::span<Lane* const> lanes)
-    : state_(std::make_shared<State>(std::move(job), std::move(key), std::move(witnesses), part)),
+             std::span<Lane* const> lanes, Options options)
+    : state_(std::make_shared<State>(std::move(job), std::move(key), std::move(witnesses), part,
+                                     options, lanes)),
       missing_(part.size()),
+      allowed_(state_->prover.steps()),
       pending_(dispatcher, tasks(state_, lanes)) {}
 
+Steps::~Steps() { state_->dropped = true; }
+
+void Steps::allow(size_t step) {
+  if (allowed_[step]) return;
+  allowed_[step] = true;
+  pending_.allow(step);
+}
+
+void Steps::witness_advanced(uint32_t variables) {
+  const std::scoped_lock lock(state_->mutex);
+  // The last variable is held back, since the witness may yet turn out to be faulty.
+  state_->filled = std::max(state_->filled, std::min(variables, state_->key->key.circuit->aux - 1));
+  state_->advanced.notify_all();
+  allow(0);
+}
+
 void Steps::witness_is_ready(size_t index) {
-  pending_.allow(state_->passes + index);
+  const std::scoped_lock lock(state_->mutex);
+  const size_t step = state_->passes + index;
+  if (!state_->prover.reads_all_witnesses(step)) allow(step);
   if (--missing_ > 0) return;
-  for (size_t pass = 0; pass < state_->passes; ++pass) pending_.allow(pass);
+  state_->filled = UINT32_MAX;
+  state_->advanced.notify_all();
+  if (state_->options.pool != nullptr) state_->options.pool->add(state_);
+  for (size_t other = 0; other < allowed_.size(); ++other) allow(other);
 }
 
 Tasks Steps::tasks(const std::shared_ptr<State>& state, std::span<Lane* const> lanes) {

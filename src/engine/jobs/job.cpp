@@ -1,9 +1,9 @@
-#include "engine/job.h"
+#include "engine/jobs/job.h"
 
 namespace filprove::engine {
 namespace {
 
-// Handing over from one thread to the next is not worth a record.
+// A shorter wait is only the handover between two threads, and gets no span.
 constexpr std::chrono::microseconds kShortestWait{100};
 
 }  // namespace
@@ -51,11 +51,14 @@ void Job::record_on(std::string_view device, const Span& span) {
   spans_.push_back(std::move(placed));
 }
 
-bool Job::cancel(const std::string& reason) {
+bool Job::cancel(const std::string& reason, Ending ending) {
   {
     const std::scoped_lock lock(mutex_);
     if (outcome_) return false;
-    if (cancel_reason_.empty()) cancel_reason_ = reason;
+    if (cancel_reason_.empty()) {
+      cancel_reason_ = reason;
+      cancel_ending_ = ending;
+    }
   }
   stop_.request_stop();
   return true;
@@ -73,17 +76,26 @@ JobStatus Job::status() const {
   return status;
 }
 
-Outcome Job::close() {
+telemetry::JobRecord Job::first_record() const {
+  return {.job = label_.id,
+          .kind = label_.kind,
+          .priority = priority_name(label_.rank.priority),
+          .started_at = started_at_,
+          .start = start_};
+}
+
+Outcome Job::close(std::optional<Error> error) {
   const Busy ends_the_last_wait(*this);
   const std::scoped_lock lock(audience_mutex_, mutex_);
   timeline_ = nullptr;
   observer_ = nullptr;
-  return {.job = label_.id,
-          .kind = label_.kind,
-          .circuit = status_.circuit,
-          .start = start_,
-          .total = Clock::now() - start_,
-          .spans = std::move(spans_)};
+  Outcome outcome{first_record()};
+  outcome.error = std::move(error);
+  if (outcome.error) outcome.ending = outcome.cancelled() ? cancel_ending_ : Ending::kFailed;
+  outcome.circuit = status_.circuit;
+  outcome.total = Clock::now() - start_;
+  outcome.spans = std::move(spans_);
+  return outcome;
 }
 
 void Job::publish(Outcome outcome) {

@@ -7,14 +7,17 @@
 #include <shared_mutex>
 #include <stop_token>
 
-#include "engine/rank.h"
-#include "engine/timeline.h"
+#include "engine/jobs/rank.h"
+#include "engine/status.h"
+#include "telemetry/timeline.h"
 
 namespace filprove::engine {
 
-inline constexpr std::string_view kHost = "host";
+using telemetry::kHost;
+using telemetry::Timeline;
 
-// As a Work, it stands for what the job does on the host. Reports after its end are dropped.
+// The context for the job's host-side work: it takes spans and progress, and throws once the job is
+// cancelled. Reports that come after its end are dropped.
 class Job : public Work {
  public:
   struct Label {
@@ -22,6 +25,7 @@ class Job : public Work {
     filecoin::Kind kind = filecoin::Kind::kPorep;
     Rank rank;
     size_t position = 0;
+    bool waits_for_cards = true;  // whose memory another program holds
   };
 
   // Marks work on the job. Whenever there is none, the job is waiting, and gets a queue span.
@@ -45,23 +49,32 @@ class Job : public Work {
   void progress(std::string_view task, uint64_t done, uint64_t total) override;
   void record_on(std::string_view device, const Span& span);
 
-  bool cancel(const std::string& reason);
+  // `ending` is kCancelled or kTimedOut. The first call decides it and the reason.
+  bool cancel(const std::string& reason, Ending ending = Ending::kCancelled);
   // For waits, after which checkpoint() throws if this ended them.
   [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
 
   void update(const std::function<void(JobStatus&)>& change);
   [[nodiscard]] JobStatus status() const;
 
-  // Ends the recording, and gives an outcome with the job's names, times and spans.
-  Outcome close();
+  // With what is known from the start.
+  [[nodiscard]] telemetry::JobRecord first_record() const;
+  // Ends the recording, and gives an outcome with the job's names, times, spans and ending.
+  Outcome close(std::optional<Error> error = {});
+  // Wakes the threads that wait.
   void publish(Outcome outcome);
+  // After publish(), with no lock held: runs the callbacks on end_token().
+  void announce_end() { ended_.request_stop(); }
+  [[nodiscard]] std::stop_token end_token() const { return ended_.get_token(); }
   [[nodiscard]] const Outcome& wait() const;
   [[nodiscard]] const Outcome* wait_for(Clock::duration limit) const;
 
  private:
   const Label label_;
   const Clock::time_point start_ = Clock::now();
+  const std::chrono::system_clock::time_point started_at_ = std::chrono::system_clock::now();
   std::stop_source stop_;
+  std::stop_source ended_;
 
   std::shared_mutex audience_mutex_;  // before mutex_; held while they are told anything
   Timeline* timeline_;                // null once closed
@@ -74,6 +87,7 @@ class Job : public Work {
   size_t busy_ = 0;
   Clock::time_point idle_since_ = start_;
   std::string cancel_reason_;
+  Ending cancel_ending_ = Ending::kCancelled;
   std::optional<Outcome> outcome_;
 };
 

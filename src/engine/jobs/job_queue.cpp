@@ -1,9 +1,6 @@
-#include "engine/job_queue.h"
+#include "engine/jobs/job_queue.h"
 
 #include <random>
-
-#include "base/bytes.h"
-#include "base/log.h"
 
 namespace filprove::engine {
 namespace {
@@ -15,6 +12,16 @@ uint64_t request_bytes(const filecoin::Request& request) {
   for (const std::string& proof : request.vanilla_proofs)
     bytes += sizeof(std::string) + proof.size();
   return bytes;
+}
+
+Application application_of(const Submission& submission) {
+  return {submission.request.kind, request_bytes(submission.request),
+          submission.request_id.substr(0, JobQueue::kMostIdBytes)};
+}
+
+Priority priority_of(const Submission& submission) {
+  return submission.priority == Priority::kDefault ? default_priority(submission.request.kind)
+                                                   : submission.priority;
 }
 
 std::string random_uuid() {
@@ -32,30 +39,9 @@ std::string random_uuid() {
 
 JobQueue::JobQueue(const Settings& settings, std::array<uint64_t, kClaims> request_room,
                    Timeline& timeline)
-    : limits_{{{settings.max_sealing_jobs, request_room[kSealing]},
-               {settings.max_post_jobs, request_room[kPost]},
-               {settings.max_post_jobs, request_room[kUrgent]}}},
-      result_lifetime_(settings.result_lifetime),
-      timeline_(timeline) {}
-
-std::optional<Error> JobQueue::objection(Claim claim, uint64_t bytes) const {
-  if (closed_) return closed_;
-  const Load& load = loads_[claim];
-  const Load& limit = limits_[claim];
-  if (load.jobs >= limit.jobs) {
-    return Error(Fault::kResource,
-                 concat("the queue is full: ", load.jobs, " jobs like this one are unfinished (",
-                        claim == kSealing ? "queue.max_sealing_jobs" : "queue.max_post_jobs", ")"));
-  }
-  // However small the budget, one request gets in.
-  if (load.jobs > 0 && load.bytes + bytes > limit.bytes) {
-    return Error(
-        Fault::kResource,
-        concat("the queue is full: requests like this one hold ", format_size(load.bytes),
-               " of the ", format_size(limit.bytes), " that the memory budget gives them"));
-  }
-  return std::nullopt;
-}
+    : result_lifetime_(settings.result_lifetime),
+      timeline_(timeline),
+      admissions_(settings, request_room, std::bind_front(&JobQueue::record_unstarted, this)) {}
 
 std::string JobQueue::unused_id(const std::string& request_id) const {
   std::string id = request_id.empty() ? random_uuid() : request_id;
@@ -63,56 +49,79 @@ std::string JobQueue::unused_id(const std::string& request_id) const {
   return id;
 }
 
-std::shared_ptr<Job> JobQueue::admit(const Submission& submission) {
+void JobQueue::count(const telemetry::JobRecord& record) {
+  Counts& counts = counts_[record.kind];
+  if (record.ending == Ending::kDone) ++counts.completed;
+  if (record.ending == Ending::kCancelled) ++counts.cancelled;
+  if (record.ending == Ending::kRefused) ++counts.refused;
+  if (record.ending == Ending::kTimedOut) ++counts.timed_out;
+  if (record.ending != Ending::kFailed && record.ending != Ending::kTimedOut) return;
+  ++counts.failed;
+  failures_.emplace_front(record.job, record.kind, record.error->fault(), record.error->what(),
+                          Clock::now());
+  if (failures_.size() > kMostFailures) failures_.pop_back();
+}
+
+void JobQueue::record_unstarted(const Application& application, Clock::time_point since,
+                                Ending ending, const Error& error) {
+  const Clock::duration waited = Clock::now() - since;
+  const telemetry::JobRecord record{.job = application.request_id,
+                                    .kind = application.kind,
+                                    .priority = priority_name(default_priority(application.kind)),
+                                    .started_at = std::chrono::system_clock::now() - waited,
+                                    .start = since,
+                                    .ending = ending,
+                                    .error = error,
+                                    .total = waited};
+  {
+    const std::scoped_lock lock(mutex_);
+    count(record);
+  }
+  timeline_.job_ended(record);
+}
+
+void JobQueue::refuse(const Submission& submission, const Error& error) {
+  record_unstarted(application_of(submission), Clock::now(), Ending::kRefused, error);
+  throw Error(error);
+}
+
+std::shared_ptr<Job> JobQueue::admit(const Submission& submission, Admission admission) {
   if (submission.request_id.size() > kMostIdBytes) {
-    fail(Fault::kInput, "the request id has ", submission.request_id.size(),
-         " bytes, and the limit is ", kMostIdBytes);
+    refuse(submission,
+           Error(Fault::kInput, concat("the request id has ", submission.request_id.size(),
+                                       " bytes, and the limit is ", kMostIdBytes)));
   }
   const filecoin::Kind kind = submission.request.kind;
-  const Claim claim = claim_of(kind);
-  const uint64_t bytes = request_bytes(submission.request);
+  admission = admissions_.confirm(std::move(admission), application_of(submission));
 
   std::unique_lock lock(mutex_);
-  if (const std::optional<Error> error = objection(claim, bytes)) {
-    ++counts_[kind].refused;
+  if (closed_) {
     lock.unlock();
-    log_warn("job refused", {{"job", submission.request_id},
-                             {"kind", filecoin::names_of(kind).queue},
-                             {"reason", error->what()}});
-    throw Error(*error);
+    refuse(submission, Error(Fault::kMachine, "the daemon is shutting down"));
   }
-  const bool by_default = submission.priority == Priority::kDefault;
-  const Rank rank{by_default ? default_priority(kind) : submission.priority, ++arrivals_};
+  const Rank rank{priority_of(submission), ++arrivals_, claim_of(kind) == kUrgent};
   const size_t ahead = std::distance(unfinished_.begin(), unfinished_.lower_bound(rank));
   auto job = std::make_shared<Job>(Job::Label{unused_id(submission.request_id), kind, rank, ahead},
                                    timeline_, submission.observer);
-  unfinished_[rank] = {job, bytes, submission.keep_result};
+  unfinished_[rank] = {job, std::move(admission), submission.keep_result};
   by_id_[job->label().id] = job;
-  ++loads_[claim].jobs;
-  loads_[claim].bytes += bytes;
+  lock.unlock();
+  timeline_.job_accepted(job->first_record());
   return job;
 }
 
 void JobQueue::finish(const std::shared_ptr<Job>& job, Outcome outcome) {
   timeline_.job_ended(outcome);
+  outcome.request.reset();
   const Job::Label& label = job->label();
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  // The slot is free before anybody hears of the end, and may come again.
+  Admission admission = std::move(unfinished_.at(label.rank).admission);
+  lock.unlock();
+  admission = {};
+  lock.lock();
   const Entry entry = std::move(unfinished_.extract(label.rank).mapped());
-  Load& load = loads_[claim_of(label.kind)];
-  --load.jobs;
-  load.bytes -= entry.bytes;
-
-  Counts& counts = counts_[label.kind];
-  if (!outcome.error) {
-    ++counts.completed;
-  } else if (outcome.cancelled()) {
-    ++counts.cancelled;
-  } else {
-    ++counts.failed;
-    failures_.emplace_front(label.id, label.kind, outcome.error->fault(), outcome.error->what(),
-                            Clock::now());
-    if (failures_.size() > kMostFailures) failures_.pop_back();
-  }
+  count(outcome);
 
   if (entry.keep_result) {
     results_.emplace_back(Clock::now(), label.id);
@@ -126,11 +135,13 @@ void JobQueue::finish(const std::shared_ptr<Job>& job, Outcome outcome) {
   job->publish(std::move(outcome));
   last_end_ = Clock::now();
   if (unfinished_.empty()) emptied_.notify_all();
+  lock.unlock();
+  job->announce_end();
 }
 
 Rank JobQueue::next_rank(Priority priority) {
   const std::scoped_lock lock(mutex_);
-  return {priority, ++arrivals_};
+  return {priority, ++arrivals_, /*is_urgent=*/false};
 }
 
 std::shared_ptr<Job> JobQueue::find(const std::string& id) const {
@@ -140,6 +151,7 @@ std::shared_ptr<Job> JobQueue::find(const std::string& id) const {
 }
 
 void JobQueue::forget_expired() {
+  admissions_.expire();
   const std::scoped_lock lock(mutex_);
   while (!results_.empty() && Clock::now() - results_.front().first >= result_lifetime_) {
     by_id_.erase(results_.front().second);
@@ -147,9 +159,10 @@ void JobQueue::forget_expired() {
   }
 }
 
-void JobQueue::close(const Error& error) {
+void JobQueue::close() {
+  admissions_.restrict_to(Intake::kNone);
   const std::scoped_lock lock(mutex_);
-  if (!closed_) closed_ = error;
+  closed_ = true;
 }
 
 bool JobQueue::wait_until_empty(Clock::duration limit) {
@@ -157,9 +170,11 @@ bool JobQueue::wait_until_empty(Clock::duration limit) {
   return emptied_.wait_for(lock, limit, [&] { return unfinished_.empty(); });
 }
 
-void JobQueue::cancel_all(const std::string& reason) {
+void JobQueue::cancel_all(const std::string& reason, Claim up_to) {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [rank, entry] : unfinished_) entry.job->cancel(reason);
+  for (const auto& [rank, entry] : unfinished_) {
+    if (claim_of(entry.job->label().kind) <= up_to) entry.job->cancel(reason);
+  }
 }
 
 std::optional<Clock::time_point> JobQueue::idle_since() const {
@@ -168,12 +183,12 @@ std::optional<Clock::time_point> JobQueue::idle_since() const {
 }
 
 void JobQueue::describe(Status& status) const {
-  const std::scoped_lock lock(mutex_);
-  status.draining = closed_.has_value();
+  std::unique_lock lock(mutex_);
   for (const auto& [rank, entry] : unfinished_) status.jobs.push_back(entry.job->status());
-  for (const Load& load : loads_) status.memory.request_bytes += load.bytes;
   status.failures.assign(failures_.begin(), failures_.end());
   status.counts = counts_;
+  lock.unlock();
+  admissions_.describe(status);
   for (const filecoin::KindNames& names : filecoin::all_kinds()) status.counts[names.kind];
   for (const JobStatus& job : status.jobs) {
     Counts& counts = status.counts[job.kind];

@@ -1,4 +1,4 @@
-// Admission, the names of jobs, and what is remembered of those that have ended.
+// The unfinished jobs, their names, and what is remembered of those that have ended.
 #pragma once
 
 #include <array>
@@ -8,7 +8,8 @@
 #include <memory>
 #include <mutex>
 
-#include "engine/job.h"
+#include "engine/jobs/admission.h"
+#include "engine/jobs/job.h"
 #include "engine/settings.h"
 
 namespace filprove::engine {
@@ -23,8 +24,11 @@ class JobQueue {
   JobQueue(const Settings& settings, std::array<uint64_t, kClaims> request_room,
            Timeline& timeline);
 
+  [[nodiscard]] Admissions& admissions() { return admissions_; }
   // Throws as Engine::submit.
-  std::shared_ptr<Job> admit(const Submission& submission);
+  std::shared_ptr<Job> admit(const Submission& submission, Admission admission);
+  // Counts and reports a job that is not taken, and throws the error.
+  [[noreturn]] void refuse(const Submission& submission, const Error& error);
   // Frees the job's slot, reports the outcome and hands it to those who wait.
   void finish(const std::shared_ptr<Job>& job, Outcome outcome);
   // A rank for work that is not a job.
@@ -33,11 +37,12 @@ class JobQueue {
   [[nodiscard]] std::shared_ptr<Job> find(const std::string& id) const;
   void forget_expired();
 
-  // Refuses all jobs from now on, with this error.
-  void close(const Error& error);
+  // Refuses all jobs from now on.
+  void close();
   // Whether all jobs ended in time.
   bool wait_until_empty(Clock::duration limit);
-  void cancel_all(const std::string& reason);
+  // Those of `up_to` and the claims before it.
+  void cancel_all(const std::string& reason, Claim up_to = kUrgent);
 
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const;
   // Fills in jobs, failures, counts and the requests' memory.
@@ -46,27 +51,25 @@ class JobQueue {
  private:
   struct Entry {
     std::shared_ptr<Job> job;
-    uint64_t bytes = 0;
+    Admission admission;
     bool keep_result = false;
   };
-  struct Load {
-    size_t jobs = 0;
-    uint64_t bytes = 0;
-  };
 
-  [[nodiscard]] std::optional<Error> objection(Claim claim, uint64_t bytes) const;
+  void record_unstarted(const Application& application, Clock::time_point since, Ending ending,
+                        const Error& error);
+  // These need the lock.
+  void count(const telemetry::JobRecord& record);
   [[nodiscard]] std::string unused_id(const std::string& request_id) const;
 
-  const std::array<Load, kClaims> limits_;
   const Duration result_lifetime_;
   Timeline& timeline_;
+  Admissions admissions_;  // it reports to this queue, so it is never called under the lock
 
   mutable std::mutex mutex_;
   std::condition_variable emptied_;
-  std::optional<Error> closed_;
+  bool closed_ = false;
   uint64_t arrivals_ = 0;
   Clock::time_point last_end_ = Clock::now();
-  std::array<Load, kClaims> loads_;
   std::map<Rank, Entry> unfinished_;
   std::map<std::string, std::shared_ptr<Job>> by_id_;
   std::deque<std::pair<Clock::time_point, std::string>> results_;  // the oldest first

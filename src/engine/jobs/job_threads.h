@@ -30,7 +30,7 @@ class JobThreads {
   }
 
  private:
-  // Each thread joins the one that left before it.
+  // Each finishing thread joins the one that finished before it.
   void leave(std::list<std::thread>::iterator self) {
     std::unique_lock lock(mutex_);
     std::thread before = std::exchange(last_, std::move(*self));

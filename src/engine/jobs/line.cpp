@@ -1,4 +1,4 @@
-#include "engine/line.h"
+#include "engine/jobs/line.h"
 
 #include <utility>
 

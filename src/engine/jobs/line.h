@@ -1,4 +1,4 @@
-// A line in order of rank, of which only the first few may go on.
+// A waiting list in order of rank, of which only the first `width` entries may proceed.
 #pragma once
 
 #include <condition_variable>
@@ -6,11 +6,11 @@
 #include <set>
 #include <stop_token>
 
-#include "engine/rank.h"
+#include "engine/jobs/rank.h"
 
 namespace filprove::engine {
 
-// A job that has gone on keeps its place until it leaves. So a job waits only for those that rank
+// A job that proceeds keeps its place until it leaves. So a job waits only for those that rank
 // before it, never for one of lower priority.
 class Line {
  public:

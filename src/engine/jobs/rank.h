@@ -10,11 +10,13 @@ namespace filprove::engine {
 // The lesser rank is served first.
 struct Rank {
   bool operator<(const Rank& other) const {
+    if (is_urgent != other.is_urgent) return is_urgent;
     return priority != other.priority ? priority > other.priority : arrival < other.arrival;
   }
 
   Priority priority = Priority::kCritical;
-  uint64_t arrival = 0;  // jobs count from 1, so the default rank is ahead of them all
+  uint64_t arrival = 0;   // jobs count from 1, so the default rank is ahead of them all
+  bool is_urgent = true;  // a WinningPoSt, which no priority of any request can put behind others
 };
 
 // Each has queue slots and memory that the ones before it cannot take. It follows from the kind and

@@ -1,4 +1,4 @@
-#include "engine/host_memory.h"
+#include "engine/memory/host_memory.h"
 
 #include <unistd.h>
 

@@ -11,7 +11,7 @@
 #include <mutex>
 #include <set>
 
-#include "engine/job.h"
+#include "engine/jobs/job.h"
 #include "engine/settings.h"
 
 namespace filprove::engine {
@@ -22,13 +22,13 @@ struct Shares {
 
   uint64_t total = 0;
   std::array<uint64_t, kClaims> requests{};
-  // For keys and the work of this claim and all before it.
+  // By claim: the limit on keys plus the work of this claim and all lower ones.
   std::array<uint64_t, kClaims> ceilings{};
 };
 
 class MemoryBudget {
  public:
-  // Asks keys for `bytes`, those in use only if `pressing`. Returns whether it got anything.
+  // Frees up to `bytes` of keys' memory; of keys in use only if `pressing`. False if it got none.
   using Reclaim = std::function<bool(uint64_t bytes, bool pressing)>;
 
   class Reservation {
