@@ -1,4 +1,4 @@
-#include "cli/statistics.h"
+#include "telemetry/statistics.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-namespace filprove::cli {
+namespace filprove::telemetry {
 namespace {
 
 double squared_error_of_mean(std::span<const double> values) {
@@ -24,6 +24,15 @@ double student_t(double freedom) {
                                  2.447,  2.365, 2.306, 2.262, 2.228};
   const auto whole = static_cast<size_t>(std::max(1.0, freedom + 1e-9));
   return whole <= kTable.size() ? kTable.at(whole - 1) : 1.96 + (2.65 / static_cast<double>(whole));
+}
+
+// Of the C(n + m, n) equally likely orders of the values, two keep the sides apart.
+bool are_apart(std::span<const double> before, std::span<const double> after) {
+  const auto [before_least, before_most] = std::ranges::minmax(before);
+  const auto [after_least, after_most] = std::ranges::minmax(after);
+  double chance = 2;
+  for (size_t i = 1; i <= before.size(); ++i) chance *= static_cast<double>(i) / (after.size() + i);
+  return chance < 0.01 && (after_least > before_most || after_most < before_least);
 }
 
 std::vector<double> phase_or_zeros(const Timings& timings, const std::string& phase) {
@@ -43,6 +52,7 @@ double median(std::span<const double> values) {
 Change change_between(std::span<const double> before, std::span<const double> after) {
   Change change{median(before), median(after)};
   if (before.size() < 2 || after.size() < 2) return change;
+  change.apart = are_apart(before, after);
   const double a = squared_error_of_mean(before);
   const double b = squared_error_of_mean(after);
   const double spread = (a * a / static_cast<double>(before.size() - 1)) +
@@ -54,10 +64,21 @@ Change change_between(std::span<const double> before, std::span<const double> af
 }
 
 Verdict judge(const Change& change, double least) {
-  if (std::abs(change.difference()) <= std::max(least, change.noise.value_or(0))) {
+  const double noise = change.apart ? 0 : change.noise.value_or(0);
+  if (std::abs(change.difference()) <= std::max(least, noise)) {
     return Verdict::kSame;
   }
   return change.difference() > 0 ? Verdict::kSlower : Verdict::kFaster;
+}
+
+std::optional<size_t> runs_to_tell(const Change& change, double least, size_t runs) {
+  const double wanted = std::max(std::abs(change.difference()), least);
+  if (judge(change, least) != Verdict::kSame || change.noise.value_or(0) <= least || wanted <= 0) {
+    return std::nullopt;
+  }
+  // Noise falls with the square root of the runs.
+  const double ratio = *change.noise / wanted;
+  return static_cast<size_t>(static_cast<double>(runs) * ratio * ratio) + 1;
 }
 
 const PhaseChange* Comparison::largest() const {
@@ -96,4 +117,4 @@ std::vector<size_t> by_cost(std::span<const Timings> variants) {
   return order;
 }
 
-}  // namespace filprove::cli
+}  // namespace filprove::telemetry

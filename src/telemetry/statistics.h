@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace filprove::cli {
+namespace filprove::telemetry {
 
 // Zero for no values.
 double median(std::span<const double> values);
@@ -20,6 +20,9 @@ struct Change {
   // Half the width of a 95% interval for the difference: Welch's, widened by sqrt(pi / 2) because a
   // median scatters that much more than a mean. Unknown unless both sides have two values.
   std::optional<double> noise;
+  // Every value of one side lies beyond all of the other, and chance would do that less than once
+  // in a hundred times. One very slow run widens the noise, but cannot undo this.
+  bool apart = false;
 
   [[nodiscard]] double difference() const { return after - before; }
 };
@@ -28,8 +31,12 @@ Change change_between(std::span<const double> before, std::span<const double> af
 
 enum class Verdict : uint8_t { kSame, kFaster, kSlower };
 
-// A change counts when it exceeds both its noise and `least`.
+// A change counts when it exceeds `least`, and either exceeds its noise or has its sides apart.
 Verdict judge(const Change& change, double least);
+
+// For a change that does not count only because its noise exceeds `least`: about how many runs of
+// each side would tell, where there have been `runs`. Nothing if the verdict stands.
+std::optional<size_t> runs_to_tell(const Change& change, double least, size_t runs);
 
 // Seconds of several runs of one thing.
 struct Timings {
@@ -62,4 +69,4 @@ Comparison compare(const Timings& before, const Timings& after, double threshold
 // without runs come last.
 std::vector<size_t> by_cost(std::span<const Timings> variants);
 
-}  // namespace filprove::cli
+}  // namespace filprove::telemetry

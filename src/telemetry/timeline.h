@@ -1,30 +1,38 @@
-// Where every span and every outcome goes: the log, the listener, and a bounded history.
+// Where every span and every job record goes: the log, the observers, and a ring of recent spans.
 #pragma once
 
 #include <deque>
 #include <mutex>
 
-#include "engine/status.h"
+#include "telemetry/job_record.h"
 
-namespace filprove::engine {
+namespace filprove::telemetry {
+
+// The latest spans of all jobs, in the order in which they ended.
+struct TimelinePage {
+  std::vector<JobSpan> spans;
+  uint64_t next = 0;  // the cursor that gives only later ones
+};
 
 class Timeline {
  public:
   static constexpr size_t kMostSpans = 8192;
 
-  explicit Timeline(Listener* listener) : listener_(listener) {}
+  explicit Timeline(Observers observers) : observers_(std::move(observers)) {}
 
+  void job_accepted(const JobRecord& record);
+  void job_parsed(const std::string& job, filecoin::CircuitId circuit);
   void span_ended(const JobSpan& span, filecoin::Kind kind);
   // Logs the job's summary line.
-  void job_ended(const Outcome& outcome);
+  void job_ended(const JobRecord& record);
 
   [[nodiscard]] TimelinePage page(uint64_t cursor) const;
 
  private:
-  Listener* listener_;
+  const Observers observers_;
   mutable std::mutex mutex_;
   std::deque<JobSpan> spans_;
   uint64_t recorded_ = 0;
 };
 
-}  // namespace filprove::engine
+}  // namespace filprove::telemetry

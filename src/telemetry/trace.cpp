@@ -1,13 +1,14 @@
-#include "engine/trace.h"
+#include "telemetry/trace.h"
 
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
-namespace filprove::engine {
+namespace filprove::telemetry {
 
-std::string chrome_trace(std::span<const JobSpan> spans) {
+std::string chrome_trace(std::span<const JobSpan> spans, std::optional<WallTime> started) {
   using nlohmann::json;
+  const auto origin = static_cast<double>(started.value_or(WallTime()).time_since_epoch().count());
   std::vector<const JobSpan*> ordered;
   for (const JobSpan& span : spans) ordered.push_back(&span);
   std::ranges::stable_sort(ordered, {}, [](const JobSpan* span) { return span->start; });
@@ -37,12 +38,13 @@ std::string chrome_trace(std::span<const JobSpan> spans) {
                       {"cat", "phase"},
                       {"pid", id},
                       {"tid", (id * 1000) + static_cast<size_t>(row - row_ends.begin())},
-                      {"ts", 1000 * milliseconds(span->start - ordered.front()->start)},
+                      {"ts", origin + (1000 * milliseconds(span->start - ordered.front()->start))},
                       {"dur", 1000 * milliseconds(span->duration)},
                       {"args", std::move(details)}});
   }
-  const json trace = {{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}};
+  json trace = {{"displayTimeUnit", "ms"}, {"traceEvents", std::move(events)}};
+  if (started) trace["otherData"] = {{"started", rfc3339(*started)}};
   return trace.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace filprove::engine
+}  // namespace filprove::telemetry

@@ -1,8 +1,8 @@
-#include "cli/statistics.h"
+#include "telemetry/statistics.h"
 
 #include <gtest/gtest.h>
 
-namespace filprove::cli {
+namespace filprove::telemetry {
 namespace {
 
 using Values = std::vector<double>;
@@ -31,6 +31,19 @@ TEST(Change, NoiseIsWelchsInterval) {
 TEST(Change, NoiseOfOneRunIsUnknownAndOfEqualRunsZero) {
   EXPECT_FALSE(change_between(Values{1}, Values{1, 2}).noise);
   EXPECT_EQ(change_between(Values{1, 1}, Values{2, 2}).noise, 0);
+}
+
+TEST(Judge, SidesThatDoNotOverlapDifferHoweverOneScatters) {
+  const std::vector before = {3.16, 3.15, 2.89, 2.35, 1.92};
+  const std::vector after = {15.59, 14.62, 16.05, 33.11, 31.71};
+  const Change change = change_between(before, after);
+  ASSERT_GT(change.noise, change.difference());
+  EXPECT_EQ(judge(change, 1), Verdict::kSlower);
+  EXPECT_EQ(judge(change, 14), Verdict::kSame);
+  EXPECT_EQ(judge(change_between(after, before), 1), Verdict::kFaster);
+  // Five and five are apart by chance once in 126 times, but five and four once in 63.
+  EXPECT_FALSE(change_between(before, std::span(after).last(4)).apart);
+  EXPECT_FALSE(change_between(before, std::vector{3.0, 14.62, 16.05, 33.11, 31.71}).apart);
 }
 
 TEST(Judge, NeedsMoreThanNoiseAndMoreThanTheLeast) {
@@ -90,5 +103,13 @@ TEST(Ablation, TheHarmfulVariantComesFirstWithItsPhase) {
   }
 }
 
+TEST(Statistics, NoiseAboveTheThresholdLeavesAChangeInconclusive) {
+  // Twice the difference in noise takes four times the runs.
+  EXPECT_EQ(runs_to_tell({1.0, 1.5, 1.0}, 0.05, 3), 13);
+  EXPECT_EQ(runs_to_tell({1.0, 1.0, 0.5}, 0.25, 3), 13);
+  EXPECT_EQ(runs_to_tell({1.0, 1.5, 0.25}, 0.05, 3), std::nullopt);
+  EXPECT_EQ(runs_to_tell({1.0, 1.01, 0.04}, 0.05, 3), std::nullopt);
+}
+
 }  // namespace
-}  // namespace filprove::cli
+}  // namespace filprove::telemetry

@@ -1,0 +1,78 @@
+#include "telemetry/history/entry.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <set>
+
+#include "telemetry/job_record.h"
+
+namespace filprove::telemetry {
+namespace {
+
+// Every job looks its key up. It was a cold start if that took more than both of these.
+constexpr std::chrono::milliseconds kLongestLookup{10};
+constexpr double kLookupShare = 0.05;
+
+constexpr size_t kMostIdBytes = 1024;
+constexpr size_t kMostReasonBytes = 2048;
+
+// The urgent lane "gpu0-urgent" belongs to the device "gpu0".
+std::string device_of(const JobRecord& record) {
+  std::set<std::string> devices;
+  for (const std::string& lane : record.devices()) devices.insert(lane.substr(0, lane.find('-')));
+  return absl::StrJoin(devices, "+");
+}
+
+Numbers key_conditions(const JobRecord& record, const std::string& device) {
+  if (record.key.bytes == 0) return {};
+  const auto copies = static_cast<double>(1 + std::ranges::count(device, '+'));
+  const auto share = [&](uint64_t bytes) {
+    return std::min(1.0, static_cast<double>(bytes) / static_cast<double>(record.key.bytes));
+  };
+  Numbers conditions = {{condition::kDerivedKey, record.used_derived_key ? 1 : 0},
+                        {condition::kKeyInMemory, share(record.key.host_bytes)}};
+  if (device.starts_with("gpu")) {
+    conditions[condition::kKeyOnDevice] = share(record.key.device_bytes / copies);
+  }
+  return conditions;
+}
+
+}  // namespace
+
+std::string Entry::build() const {
+  const auto found = setup.find("build");
+  return found == setup.end() ? "" : found->second;
+}
+
+Entry entry_of(const JobRecord& record) {
+  Entry entry{.job = record.job.substr(0, kMostIdBytes),
+              .kind = std::string(filecoin::names_of(record.kind).id),
+              .circuit = record.circuit ? record.circuit->name() : "",
+              .priority = std::string(record.priority),
+              .outcome = std::string(ending_name(record.ending)),
+              .started = wall_time(record.started_at),
+              .seconds = seconds(record.total),
+              .device = device_of(record),
+              .spans = record.spans};
+  if (record.error) {
+    entry.fault = fault_name(record.error->fault());
+    entry.reason = std::string_view(record.error->what()).substr(0, kMostReasonBytes);
+  }
+  entry.conditions = key_conditions(record, entry.device);
+
+  std::vector<JobSpan> working;
+  for (JobSpan& span : entry.spans) {
+    const auto [phase, is_new] = entry.phases.emplace(phase_name(span.phase), 0);
+    if (is_new) phase->second = seconds(covered(record.spans, {span.phase}));
+    span.start -= record.start.time_since_epoch();
+    if (span.phase != Phase::kQueue && span.phase != Phase::kKeyLoad) working.push_back(span);
+  }
+  entry.working_seconds = seconds(covered(working));
+  const Clock::duration key_time = record.key_time();
+  entry.cold =
+      key_time > kLongestLookup && seconds(key_time) > kLookupShare * entry.working_seconds;
+  return entry;
+}
+
+}  // namespace filprove::telemetry

@@ -1,1 +1,0 @@
-filprove_test(cli filprove_cli)
