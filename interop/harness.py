@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -111,10 +112,22 @@ class Daemon:
 
 
 @contextmanager
-def serving(params: Path, log: Path, listen: str = "127.0.0.1:0") -> Iterator[Daemon]:
+def serving(
+    params: Path,
+    log: Path,
+    listen: str = "127.0.0.1:0",
+    *flags: str,
+    passed: socket.socket | None = None,
+    config: Path = Path(os.devnull),
+) -> Iterator[Daemon]:
+    """`passed` is a listening socket to give the daemon as systemd would."""
     options = ["--listen", listen, "--status-listen", "127.0.0.1:0", "--log-format", "json"]
-    options += ["--params", str(params), "--dev-params", "--config", os.devnull]
-    with log.open("w") as out, started(BIN / "filprove", "serve", *options, stderr=out) as process:
+    options += ["--params", str(params), "--dev-params", "--config", str(config)]
+    options += ["--state", str(log.with_suffix(".state"))]
+    command = [BIN / "filprove", "serve", *options, *flags]
+    if passed:
+        command = ["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0', "sh", *command]
+    with log.open("w") as out, started(*command, stdin=passed, stderr=out) as process:
 
         def listening() -> list[str]:
             assert process.poll() is None, log.read_text()

@@ -47,9 +47,10 @@ def test_the_reference_proves_with_a_fresh_key_of_ours(tmp_path):
 @pytest.mark.parametrize("sealed", [cases.WPOST, *full(cases.WINNING, cases.POREP)])
 def test_fixed_r_and_s_give_the_same_bytes(sealed, tmp_path):
     params, theirs = our_keys(sealed.circuit), tmp_path / "theirs"
-    oracle("prove", sealed.file(), "--params", params, "--out", theirs, "--fixed", 11, 13)
+    oracle("prove", sealed.file(), "--params", params, "--out", theirs, "--fixed", 0, 13)
+    # Our blinding with u = 1 is the textbook's with r = 0 and s = v.
     assert (
-        run(BIN / "prove_fixed", sealed.file(), params, 11, 13).strip() == theirs.read_bytes().hex()
+        run(BIN / "prove_fixed", sealed.file(), params, 1, 13).strip() == theirs.read_bytes().hex()
     )
 
 

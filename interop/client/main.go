@@ -1,5 +1,5 @@
 // Command client sends request files to a daemon the way Curio does: over one connection, through
-// Prove alone, with Curio's request ids, priorities and limits. It prints a line of JSON per file.
+// Prove alone, with Curio's request ids, priorities and limits. It prints a line of JSON per request.
 package main
 
 import (
@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -66,6 +68,7 @@ func main() {
 	pending := flag.Int("max-pending", 10, "requests in flight")
 	attempts := flag.Int("attempts", 1, "tries for each request")
 	share := flag.Bool("proof-share", false, "send PoRep and SnapDeals as the proof share task does")
+	repeat := flag.Bool("repeat", false, "send the files again and again, without a pause, until standard input ends")
 	flag.Parse()
 	if *address == "" {
 		log.Fatal("-address is required")
@@ -79,17 +82,30 @@ func main() {
 	}
 	engine := pb.NewProvingEngineClient(connection)
 
+	files := flag.Args()
+	requests := make([]*pb.SubmitProofRequest, len(files))
+	for i, file := range files {
+		if requests[i], err = curioRequest(file, *share); err != nil {
+			log.Fatalf("%s: %v", file, err)
+		}
+	}
+	var repeating atomic.Bool
+	if *repeat && len(files) > 0 {
+		repeating.Store(true)
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			repeating.Store(false)
+		}()
+	}
+
 	slots := make(chan struct{}, *pending)
 	lines := log.New(os.Stdout, "", 0)
 	var tasks sync.WaitGroup
-	for _, file := range flag.Args() {
-		request, err := curioRequest(file, *share)
-		if err != nil {
-			log.Fatalf("%s: %v", file, err)
-		}
+	for sent := 0; sent < len(files) || repeating.Load(); sent++ {
+		i := sent % len(files)
 		slots <- struct{}{}
 		tasks.Go(func() {
-			line, err := json.Marshal(prove(engine, file, request, *attempts))
+			line, err := json.Marshal(prove(engine, files[i], requests[i], *attempts))
 			if err != nil {
 				log.Fatal(err)
 			}

@@ -1,81 +1,27 @@
-#include "server/config.h"
+#include "daemon/config.h"
 
 #include <toml++/toml.h>
-#include <charconv>
-#include <functional>
+#include <cstdlib>
 #include <map>
 
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "engine/key_files.h"
-#include "server/address.h"
+#include "keys/folder.h"
 
 namespace filprove::server {
 namespace {
 
-// One value of the file. Its readers throw kUsage.
-class Value {
- public:
-  explicit Value(const toml::node& node) : node_(node) {}
-
-  [[nodiscard]] std::string text() const { return exactly<std::string>("text in quotes"); }
-  [[nodiscard]] bool flag() const { return exactly<bool>("true or false, without quotes"); }
-  [[nodiscard]] uint32_t number(uint32_t lowest, uint32_t highest) const {
-    const auto number = exactly<int64_t>("a whole number, without quotes");
-    if (number < lowest || number > highest) {
-      fail(Fault::kUsage, "it must be from ", lowest, " to ", highest, ", not ", number);
-    }
-    return number;
+ConfigValue value_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return {text->get()};
+  if (const auto* flag = node.as_boolean()) return {flag->get()};
+  if (const auto* number = node.as_integer()) {
+    return {number->get(), number->flags() == toml::value_flags::format_as_octal};
   }
-  [[nodiscard]] std::string text_or_number() const {
-    if (node_.is_integer()) return std::to_string(exactly<int64_t>(""));
-    return exactly<std::string>("text in quotes, or a whole number");
-  }
-  [[nodiscard]] uint64_t size() const { return parse_size(text_or_number()); }
-  [[nodiscard]] std::optional<uint64_t> size_or_auto() const {
-    const std::string written = text_or_number();
-    if (written == "auto" || written == "Auto" || written == "AUTO") return std::nullopt;
-    return parse_size(written);
-  }
-  [[nodiscard]] engine::Duration duration() const { return parse_duration(text_or_number()); }
-  [[nodiscard]] std::vector<Value> list() const {
-    if (!node_.is_array()) fail(Fault::kUsage, "it must be a list in square brackets");
-    return {node_.as_array()->begin(), node_.as_array()->end()};
-  }
-
-  // TOML reads 660 as decimal, so only quotes or 0o660 can mean what chmod means.
-  [[nodiscard]] unsigned mode() const {
-    const auto* number = node_.as_integer();
-    unsigned mode = 0;
-    if (number != nullptr && number->flags() == toml::value_flags::format_as_octal) {
-      return this->number(0, 0777);
-    }
-    const std::string digits = node_.value_or(std::string());
-    const auto [end, error] =
-        std::from_chars(digits.data(), digits.data() + digits.size(), mode, 8);
-    if (error != std::errc() || *end != '\0' || mode > 0777) {
-      fail(Fault::kUsage, "it must be octal digits in quotes, such as \"0660\"");
-    }
-    return mode;
-  }
-
- private:
-  template <class T>
-  [[nodiscard]] T exactly(std::string_view what) const {
-    const std::optional<T> value = node_.value_exact<T>();
-    if (!value) fail(Fault::kUsage, "it must be ", what);
-    return *value;
-  }
-
-  const toml::node& node_;
-};
-
-std::string checked_address(std::string text, bool may_be_unix) {
-  if (!Address::parse(text).socket.empty() && !may_be_unix) {
-    fail(Fault::kUsage, "it must be host:port");
-  }
-  return text;
+  if (!node.is_array()) return {};
+  std::vector<ConfigValue> list;
+  for (const toml::node& entry : *node.as_array()) list.push_back(value_of(entry));
+  return {std::move(list)};
 }
 
 std::optional<uint64_t> positive(std::optional<uint64_t> size) {
@@ -83,28 +29,15 @@ std::optional<uint64_t> positive(std::optional<uint64_t> size) {
   return size;
 }
 
-using Readers = std::map<std::string, std::function<void(Value)>, std::less<>>;
+using Value = const ConfigValue&;
 
-Readers daemon_readers(Config& c) {
+ConfigReaders daemon_readers(Config& c) {
   return {
-      {"daemon.listen", [&](Value v) { c.listen = checked_address(v.text(), true); }},
-      {"daemon.status_listen",
+      {"daemon.state_folder",
        [&](Value v) {
-         c.status_listen = v.text().empty() ? "" : checked_address(v.text(), false);
-       }},
-      {"daemon.socket_group", [&](Value v) { c.socket_group = v.text_or_number(); }},
-      {"daemon.socket_mode", [&](Value v) { c.socket_mode = v.mode(); }},
-      {"daemon.max_message_size",
-       [&](Value v) {
-         c.max_message_bytes = v.size();
-         if (c.max_message_bytes < kKiB || c.max_message_bytes > kGiB) {
-           fail(Fault::kUsage, "it must be from 1KiB to 1GiB");
-         }
+         if (!v.text().empty()) c.state_folder = v.text();
        }},
       {"daemon.drain_timeout", [&](Value v) { c.drain_timeout = v.duration(); }},
-      {"tls.certificate", [&](Value v) { c.tls.certificate = v.text(); }},
-      {"tls.key", [&](Value v) { c.tls.key = v.text(); }},
-      {"tls.client_ca", [&](Value v) { c.tls.client_ca = v.text(); }},
       {"synthesis.threads", [&](Value v) { c.threads = v.number(0, 4096); }},
       {"logging.level", [&](Value v) { parse_log_level(c.log_level = v.text()); }},
       {"logging.format",
@@ -112,15 +45,38 @@ Readers daemon_readers(Config& c) {
   };
 }
 
-Readers engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
+ConfigReaders history_readers(telemetry::HistorySettings& h) {
+  return {
+      {"history.enabled", [&](Value v) { h.enabled = v.flag(); }},
+      {"history.max_age",
+       [&](Value v) {
+         h.max_age = v.duration();
+         if (h.max_age.count() == 0) fail(Fault::kUsage, "it must be more than zero");
+       }},
+      {"history.max_size",
+       [&](Value v) {
+         h.max_bytes = v.size();
+         if (h.max_bytes < kMiB) fail(Fault::kUsage, "it must be at least 1MiB");
+       }},
+      {"history.keep_requests", [&](Value v) { h.keep_requests = v.flag(); }},
+      {"history.max_requests_size", [&](Value v) { h.max_request_bytes = v.size(); }},
+  };
+}
+
+ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
   constexpr uint32_t kMostJobs = 1024;  // each has a thread
-  Readers readers = {
+  ConfigReaders readers = {
       {"srs.param_cache", [&](Value v) { e.keys.path = v.text(); }},
       {"srs.dev_params", [&](Value v) { e.keys.dev_params = v.flag(); }},
       {"srs.derived_keys", [&](Value v) { e.use_derived_keys = v.flag(); }},
+      {"srs.derived_folder", [&](Value v) { e.keys.derived_path = v.text(); }},
+      {"srs.derive",
+       [&](Value v) {
+         for (Value id : v.list()) e.derive.push_back(filecoin::CircuitId::parse(id.text()));
+       }},
       {"srs.preload",
        [&](Value v) {
-         for (const Value id : v.list()) e.preload.push_back(filecoin::CircuitId::parse(id.text()));
+         for (Value id : v.list()) e.preload.push_back(filecoin::CircuitId::parse(id.text()));
        }},
       {"memory.total_budget", [&](Value v) { e.memory_budget = positive(v.size_or_auto()); }},
       {"memory.safety_margin", [&](Value v) { e.safety_margin = v.size_or_auto(); }},
@@ -129,13 +85,23 @@ Readers engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
       {"gpus.backend", [&](Value v) { d.backend = engine::parse_backend(v.text()); }},
       {"gpus.devices",
        [&](Value v) {
-         for (const Value ordinal : v.list()) d.ordinals.push_back(ordinal.number(0, 1023));
+         for (Value card : v.list()) {
+           const auto* name = std::get_if<std::string>(&card.value);
+           if (name != nullptr && name->find_first_of(":-") != std::string::npos) {
+             d.names.push_back(*name);
+           } else {
+             d.ordinals.push_back(card.number(0, 1023));
+           }
+         }
        }},
       {"gpus.vram_limit", [&](Value v) { d.vram_limit = positive(v.size_or_auto()); }},
       {"gpus.idle_release", [&](Value v) { e.idle_release = v.duration(); }},
+      {"gpus.reserve_for_post", [&](Value v) { e.reserve_for_post = v.flag(); }},
       {"gpus.stall_timeout", [&](Value v) { e.stall_timeout = v.duration(); }},
       {"queue.max_sealing_jobs", [&](Value v) { e.max_sealing_jobs = v.number(0, kMostJobs); }},
       {"queue.max_post_jobs", [&](Value v) { e.max_post_jobs = v.number(0, kMostJobs); }},
+      {"queue.max_waiting_calls", [&](Value v) { e.max_waiting_calls = v.number(0, kMostJobs); }},
+      {"queue.max_wait", [&](Value v) { e.max_wait = v.duration(); }},
       {"queue.result_lifetime", [&](Value v) { e.result_lifetime = v.duration(); }},
       {"pipeline.synthesis_lookahead", [&](Value v) { e.lookahead = v.number(0, kMostJobs); }},
   };
@@ -158,7 +124,7 @@ bool is_cuzk_only(std::string_view key) {
   return std::ranges::find(kKeys, key) != kKeys.end();
 }
 
-void read_table(const toml::table& table, const std::string& prefix, const Readers& readers,
+void read_table(const toml::table& table, const std::string& prefix, const ConfigReaders& readers,
                 std::string_view file, std::multimap<size_t, std::string>& warnings) {
   for (const auto& [name, node] : table) {
     const std::string key = prefix + std::string(name.str());
@@ -167,7 +133,7 @@ void read_table(const toml::table& table, const std::string& prefix, const Reade
     const auto inside = readers.lower_bound(key + '.');
     if (const auto reader = readers.find(key); reader != readers.end()) {
       try {
-        reader->second(Value(node));
+        reader->second(value_of(node));
       } catch (const Error& error) {
         fail(Fault::kUsage, place, ": ", error.what());
       }
@@ -183,7 +149,33 @@ void read_table(const toml::table& table, const std::string& prefix, const Reade
   }
 }
 
+// The line of the last of these keys that the file has.
+size_t last_line(const toml::table& table, const ConfigReaders& readers) {
+  size_t line = 0;
+  for (const auto& [key, reader] : readers) {
+    if (const toml::node* node = table.at_path(key).node()) {
+      line = std::max<size_t>(line, node->source().begin.line);
+    }
+  }
+  return line;
+}
+
+std::filesystem::path path_in_environment(const char* name) {
+  const char* const value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
 }  // namespace
+
+std::filesystem::path default_state_folder() {
+  // systemd joins several folders with colons.
+  const std::string given = path_in_environment("STATE_DIRECTORY");
+  if (!given.empty()) return given.substr(0, given.find(':'));
+  const std::filesystem::path state_home = path_in_environment("XDG_STATE_HOME");
+  if (state_home.is_absolute()) return state_home / "filprove";
+  const std::filesystem::path home = path_in_environment("HOME");
+  return home.empty() ? "/var/lib/filprove" : home / ".local/state/filprove";
+}
 
 Config parse_config(std::string_view text, std::string_view name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
@@ -196,29 +188,41 @@ Config parse_config(std::string_view text, std::string_view name) {
     fail(Fault::kUsage, name, ", line ", error.source().begin.line, ": ", error.description());
   }
   Config config;
-  Readers readers = daemon_readers(config);
+  ConfigReaders readers = daemon_readers(config);
+  config.for_each_frontend([&](auto& settings) { readers.merge(settings.readers()); });
+  readers.merge(history_readers(config.history));
   readers.merge(engine_readers(config.engine, config.devices));
   std::multimap<size_t, std::string> by_line;
   read_table(table, "", readers, name, by_line);
-  for (const auto& [line, warning] : by_line) config.warnings.push_back(warning);
-  if (config.engine.keys.path.empty()) config.engine.keys.path = engine::default_params_folder();
-
-  const TlsFiles& tls = config.tls;
-  if (tls.certificate.empty() != tls.key.empty() || (!tls.client_ca.empty() && tls.key.empty())) {
-    fail(Fault::kUsage, name, ", line ", table["tls"].node()->source().begin.line,
-         ": TLS needs both tls.certificate and tls.key");
+  for (const auto& [key, reader] : readers) {
+    if (const toml::node* node = table.at_path(key).node()) config.given[key] = value_of(*node);
   }
+  for (const auto& [line, warning] : by_line) config.warnings.push_back(warning);
+  if (config.engine.keys.path.empty()) config.engine.keys.path = keys::default_params_folder();
+
+  config.for_each_frontend([&](auto& settings) {
+    try {
+      settings.check();
+    } catch (const Error& error) {
+      const size_t line = last_line(table, settings.readers());
+      fail(Fault::kUsage, name, line > 0 ? concat(", line ", line) : "", ": ", error.what());
+    }
+  });
   return config;
 }
 
 Config read_config(const std::optional<std::filesystem::path>& path) {
-  const std::filesystem::path file = path.value_or(kDefaultConfigFile);
-  std::error_code error;
-  if (status(file, error).type() != std::filesystem::file_type::not_found) {
-    return parse_config(read_file(file), file.string());
+  std::vector<std::filesystem::path> files(kDefaultConfigFiles.begin(), kDefaultConfigFiles.end());
+  if (path) files = {*path};
+  for (const std::filesystem::path& file : files) {
+    std::error_code error;
+    if (status(file, error).type() == std::filesystem::file_type::not_found) continue;
+    Config config = parse_config(read_file(file), file.string());
+    config.file = file;
+    return config;
   }
-  Config config = parse_config("", file.string());
-  if (path) config.warnings.push_back(file.string() + " does not exist, so the defaults hold");
+  Config config = parse_config("", "the default configuration");
+  if (path) config.warnings.push_back(path->string() + " does not exist, so the defaults hold");
   return config;
 }
 

@@ -1,4 +1,4 @@
-#include "server/metrics.h"
+#include "frontends/metrics.h"
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
@@ -8,6 +8,8 @@
 #include <prometheus/text_serializer.h>
 
 #include "base/log.h"
+#include "telemetry/build_info.h"
+#include "telemetry/history/recorder.h"
 
 namespace filprove::server {
 namespace {
@@ -32,10 +34,15 @@ auto& family(prometheus::Registry& registry, Builder builder, const char* name, 
 // The metrics that are read off a status.
 class Snapshot {
  public:
-  explicit Snapshot(const engine::Status& status) {
+  Snapshot(const engine::Status& status, const telemetry::Recorder* recorder) {
     add_jobs(status);
     add_devices(status);
     add_memory(status);
+    if (recorder != nullptr) add_history(recorder->status());
+    gauge("filprove_build_info", "Always 1; the labels name the build", 1,
+          {{"version", std::string(telemetry::version())},
+           {"commit", std::string(telemetry::commit())}});
+    gauge("filprove_ready", "1 if a job could be proved now", status.unready().empty() ? 1 : 0);
     gauge("cuzk_uptime_seconds", "Time since the start", seconds(status.uptime));
     counter("filprove_log_records_dropped_total", "Lost to a stalled reader of the log",
             dropped_log_records());
@@ -63,6 +70,12 @@ class Snapshot {
       counter("cuzk_proofs_failed", "Jobs that failed", counts.failed, labels);
       counter("filprove_jobs_cancelled_total", "Jobs cancelled", counts.cancelled, labels);
       counter("filprove_jobs_refused_total", "Jobs not admitted", counts.refused, labels);
+      counter("filprove_jobs_timed_out_total", "Jobs whose deadline passed", counts.timed_out,
+              labels);
+      gauge("filprove_calls_waiting", "Calls that wait for room in the queue", counts.waiting,
+            labels);
+      gauge("filprove_jobs_blocked", "Jobs that wait for a card's memory or a disk", counts.blocked,
+            labels);
       gauge("filprove_jobs_pending", "Jobs that wait for their turn", counts.pending, labels);
       gauge("filprove_jobs_in_progress", "Jobs in progress", counts.in_progress, labels);
     }
@@ -90,12 +103,42 @@ class Snapshot {
                                      {"keys", memory.key_bytes}}) {
       gauge("filprove_memory_used_bytes", "Of the budget", bytes, {{"use", use}});
     }
+    for (const keys::DerivationStatus& derivation : status.derivations) {
+      gauge("filprove_derivation_ratio", "How much of a key of srs.derive is derived",
+            derivation.percent / 100, {{"circuit", derivation.circuit.name()}});
+    }
     for (const engine::KeyStatus& key : status.keys) {
+      gauge("filprove_key_usable", "1 if the key is open or its file can be used",
+            key.can_prove() ? 1 : 0, {{"circuit", key.circuit.name()}});
       for (const auto& [place, bytes] :
            {std::pair("device", key.device_bytes), {"host", key.host_bytes}}) {
         gauge("filprove_key_bytes", "Memory that a key holds", bytes,
               {{"circuit", key.circuit.name()}, {"place", place}});
       }
+    }
+  }
+
+  void add_history(const telemetry::RecorderStatus& history) {
+    gauge("filprove_history_up", "1 while the history can be written",
+          history.problem.empty() ? 1 : 0);
+    counter("filprove_history_jobs_total", "Jobs written to the history", history.recorded_jobs);
+    for (const auto& [what, count] :
+         {std::pair("job", history.dropped_jobs), {"request", history.dropped_requests}}) {
+      counter("filprove_history_dropped_total", "Not recorded, or not kept", count,
+              {{"what", what}});
+    }
+    counter("filprove_history_cpu_seconds_total", "Processor time spent on recording",
+            history.cpu_seconds);
+    counter("filprove_regressions_total", "Times that proofs became slower",
+            history.regressions_found);
+    std::map<Labels, double> added;
+    for (const telemetry::Regression& found : history.regressions) {
+      added[{{"circuit", found.circuit}, {"device", found.device}, {"phase", found.phase}}] +=
+          found.seconds.difference();
+    }
+    for (const auto& [labels, time] : added) {
+      gauge("filprove_regression_seconds", "Time that a regression adds to each proof", time,
+            labels);
     }
   }
 
@@ -120,10 +163,17 @@ struct Metrics::Families {
              "Bytes moved in all spans");
 };
 
-Metrics::Metrics() : families_(std::make_unique<Families>()) {
+Metrics::Metrics(const telemetry::Recorder* recorder)
+    : families_(std::make_unique<Families>()), recorder_(recorder) {
   for (const filecoin::KindNames& names : filecoin::all_kinds()) {
     families_->duration.Add(kind_label(names.kind), prometheus::Summary::Quantiles());
     families_->job.Add(kind_label(names.kind), buckets());
+    // A series that first appears at one would hide its first proof from rate().
+    Labels labels = kind_label(names.kind);
+    for (const std::string_view phase : kPhaseNames) {
+      labels["phase"] = phase;
+      families_->phase.Add(labels, buckets());
+    }
   }
 }
 
@@ -135,21 +185,21 @@ void Metrics::span_ended(const engine::JobSpan& span, filecoin::Kind /*kind*/) {
   families_->span_bytes.Add(labels).Increment(span.bytes);
 }
 
-void Metrics::job_ended(const engine::Outcome& outcome) {
-  if (outcome.error) return;
-  Labels labels = kind_label(outcome.kind);
-  families_->duration.Add(labels, prometheus::Summary::Quantiles()).Observe(seconds(outcome.total));
-  families_->job.Add(labels, buckets()).Observe(seconds(outcome.total));
+void Metrics::job_ended(const telemetry::JobRecord& record) {
+  if (record.error) return;
+  Labels labels = kind_label(record.kind);
+  families_->duration.Add(labels, prometheus::Summary::Quantiles()).Observe(seconds(record.total));
+  families_->job.Add(labels, buckets()).Observe(seconds(record.total));
   for (size_t phase = 0; phase < kPhaseNames.size(); ++phase) {
     labels["phase"] = kPhaseNames[phase];
     families_->phase.Add(labels, buckets())
-        .Observe(seconds(engine::covered(outcome.spans, {static_cast<Phase>(phase)})));
+        .Observe(seconds(engine::covered(record.spans, {static_cast<Phase>(phase)})));
   }
 }
 
 std::string Metrics::text(const engine::Status& status) const {
   const prometheus::TextSerializer serializer;
-  return serializer.Serialize(Snapshot(status).families()) +
+  return serializer.Serialize(Snapshot(status, recorder_).families()) +
          serializer.Serialize(families_->registry.Collect());
 }
 

@@ -6,15 +6,20 @@
 
 #include "engine/status.h"
 
+namespace filprove::telemetry {
+class Recorder;
+}
+
 namespace filprove::server {
 
-class Metrics : public engine::Listener {
+class Metrics : public telemetry::Observer {
  public:
-  Metrics();
+  // The recorder, if there is one, must outlive the metrics.
+  explicit Metrics(const telemetry::Recorder* recorder = nullptr);
   ~Metrics() override;
 
   void span_ended(const engine::JobSpan& span, filecoin::Kind kind) override;
-  void job_ended(const engine::Outcome& outcome) override;
+  void job_ended(const telemetry::JobRecord& record) override;
 
   // In the text format.
   [[nodiscard]] std::string text(const engine::Status& status) const;
@@ -22,6 +27,7 @@ class Metrics : public engine::Listener {
  private:
   struct Families;
   std::unique_ptr<Families> families_;
+  const telemetry::Recorder* recorder_;
 };
 
 }  // namespace filprove::server

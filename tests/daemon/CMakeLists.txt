@@ -1,9 +1,9 @@
 find_package(httplib CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_program(OPENSSL_PROGRAM openssl REQUIRED)
-filprove_test(server filprove_server filprove_proto TBB::tbb httplib::httplib
+filprove_test(daemon filprove_daemon filprove_proto TBB::tbb httplib::httplib
   nlohmann_json::nlohmann_json)
-target_compile_definitions(server_test PRIVATE OPENSSL_PROGRAM="${OPENSSL_PROGRAM}")
+target_compile_definitions(daemon_test PRIVATE OPENSSL_PROGRAM="${OPENSSL_PROGRAM}")
 if(FILPROVE_SANITIZE)
-  target_compile_options(server_test PRIVATE -Wno-maybe-uninitialized)  # about <regex>
+  target_compile_options(daemon_test PRIVATE -Wno-maybe-uninitialized)  # about <regex>
 endif()

@@ -1,10 +1,10 @@
 // The TOML file, and addresses.
-#include "server/config.h"
+#include "daemon/config.h"
 
 #include <regex>
 
 #include "base/bytes.h"
-#include "server/address.h"
+#include "frontends/address.h"
 #include "support/toy_key.h"
 
 namespace filprove::server {
@@ -54,19 +54,20 @@ format = "json"
 
 auto values(const Config& c) {
   const engine::Settings& e = c.engine;
-  return std::tuple(c.listen, c.status_listen, c.socket_group, c.socket_mode, c.max_message_bytes,
-                    c.drain_timeout, c.tls.certificate, c.tls.key, c.tls.client_ca, c.threads,
-                    e.keys.path, e.keys.dev_params, e.use_derived_keys, e.tuning, e.preload,
-                    e.memory_budget, e.safety_margin, e.post_reserve, e.eviction_min_idle,
-                    e.max_sealing_jobs, e.max_post_jobs, e.lookahead, e.result_lifetime,
-                    e.idle_release, e.stall_timeout, c.devices.backend, c.devices.ordinals,
-                    c.devices.vram_limit, c.warnings);
+  const auto& g = c.of<CuzkSettings>();
+  return std::tuple(g.listen, c.of<WebSettings>().listen, g.socket_group, g.socket_mode,
+                    g.max_message_bytes, c.state_folder, c.drain_timeout, g.tls.certificate,
+                    g.tls.key, g.tls.client_ca, c.threads, e.keys.path, e.keys.dev_params,
+                    e.use_derived_keys, e.tuning, e.preload, e.memory_budget, e.safety_margin,
+                    e.post_reserve, e.eviction_min_idle, e.max_sealing_jobs, e.max_post_jobs,
+                    e.lookahead, e.result_lifetime, e.idle_release, e.stall_timeout,
+                    c.devices.backend, c.devices.ordinals, c.devices.vram_limit, c.warnings);
 }
 
 TEST(Config, TakesTheValuesOfCuzksFile) {
   const Config config = parse_config(kCuzkFile, "cuzk.toml");
-  EXPECT_EQ(config.listen, "0.0.0.0:9820");
-  EXPECT_EQ(config.status_listen, "127.0.0.1:9821");
+  EXPECT_EQ(config.of<CuzkSettings>().listen, "0.0.0.0:9820");
+  EXPECT_EQ(config.of<WebSettings>().listen, "127.0.0.1:9821");
   EXPECT_EQ(config.engine.keys.path, "/keys/of cuzk");
   EXPECT_EQ(config.engine.preload.at(1).name(), "winning-32g");
   EXPECT_EQ(config.engine.memory_budget, 400 * kGiB);
@@ -134,10 +135,23 @@ TEST(Config, TheEnvironmentNamesTheFolderUnlessTheFileDoes) {
   unsetenv("FIL_PROOFS_PARAMETER_CACHE");
 }
 
+TEST(Config, TheStateFolderFollowsTheFileThenSystemdThenTheUser) {
+  const auto folder = [](const char* text = "") { return parse_config(text, "f").state_folder; };
+  unsetenv("STATE_DIRECTORY");
+  setenv("XDG_STATE_HOME", "relative, so not valid", 1);
+  setenv("HOME", "/home/sp", 1);
+  EXPECT_EQ(folder(), "/home/sp/.local/state/filprove");
+  setenv("XDG_STATE_HOME", "/state", 1);
+  EXPECT_EQ(folder(), "/state/filprove");
+  setenv("STATE_DIRECTORY", "/var/lib/first:/var/lib/second", 1);
+  EXPECT_EQ(folder(), "/var/lib/first");
+  EXPECT_EQ(folder("daemon.state_folder = '/chosen'"), "/chosen");
+}
+
 TEST(Config, AMissingFileMeansTheDefaultsAndAWarning) {
   const toy::Folder folder;
   const Config config = read_config(folder / "none.toml");
-  EXPECT_EQ(config.listen, "unix:///run/curio/cuzk.sock");
+  EXPECT_EQ(config.of<CuzkSettings>().listen, "unix:///run/curio/cuzk.sock");
   EXPECT_THAT(config.warnings, ElementsAre(HasSubstr("none.toml does not exist")));
 }
 

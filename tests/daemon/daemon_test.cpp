@@ -10,13 +10,14 @@
 
 #include "base/bytes.h"
 #include "cuzk/v1/proving.grpc.pb.h"
+#include "daemon/serve.h"
 #include "engine/rig.h"
-#include "server/client.h"
-#include "server/messages.h"
-#include "server/rpc_server.h"
-#include "server/rpc_service.h"
-#include "server/serve.h"
-#include "server/status_server.h"
+#include "frontends/cuzk/client.h"
+#include "frontends/cuzk/messages.h"
+#include "frontends/cuzk/rpc_server.h"
+#include "frontends/cuzk/rpc_service.h"
+#include "frontends/sockets.h"
+#include "frontends/web/status_server.h"
 
 namespace filprove::server {
 namespace {
@@ -57,9 +58,9 @@ wire::ProveRequest prove_request(engine::Submission submission) {
 class Daemon : public Rig {
  public:
   Daemon() {
-    capture_grpc_log();
+    config.state_folder = folder / "state";
     std::signal(SIGPIPE, SIG_IGN);
-    config.listen = "unix://" + socket.string();
+    cuzk.listen = "unix://" + socket.string();
   }
   void TearDown() override {
     http.reset();
@@ -67,11 +68,13 @@ class Daemon : public Rig {
     Rig::TearDown();
   }
 
+  FrontendContext frontend_context() { return {*engine, metrics, config.state_folder, *sockets}; }
+
   void listen() {
-    engine.emplace(settings, devices(), &metrics, catalog());
-    rpc.emplace(config, *engine, metrics);
-    http.emplace(Address::parse("127.0.0.1:0"), *engine, metrics);
-    config.listen = rpc->address().text();
+    engine.emplace(settings, devices(), telemetry::Observers{&metrics, this}, catalog());
+    rpc.emplace(cuzk, frontend_context());
+    http.emplace(Address::parse("127.0.0.1:0"), frontend_context());
+    cuzk.listen = rpc->address().text();
   }
 
   // Runs the whole daemon, and returns once it answers.
@@ -87,7 +90,7 @@ class Daemon : public Rig {
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    return CreateCustomChannel(config.listen, grpc::InsecureChannelCredentials(), arguments);
+    return CreateCustomChannel(cuzk.listen, grpc::InsecureChannelCredentials(), arguments);
   }
 
   template <class Request, class Response>
@@ -145,7 +148,9 @@ class Daemon : public Rig {
 
   const fs::path socket = folder / "run/d.sock";
   Config config;
+  CuzkSettings& cuzk = config.of<CuzkSettings>();
   Metrics metrics;
+  std::optional<Sockets> sockets{std::in_place};
   std::optional<RpcServer> rpc;
   std::optional<StatusServer> http;
 };
@@ -196,6 +201,29 @@ TEST_F(Daemon, AwaitTimesOutAndThenGetsTheSubmittedProof) {
   EXPECT_EQ(call(&Stub::AwaitProof, request).code, StatusCode::NOT_FOUND);
 }
 
+TEST_F(Daemon, AWaitingCallHoldsNoThread) {
+  constexpr int kCalls = 200;
+  listen();
+  const engine::Ticket running = hold(job(kPorep, "a"));
+  const auto threads = [] { return std::distance(fs::directory_iterator("/proc/self/task"), {}); };
+  Stub stub(connect());
+  const auto before = threads();
+  const auto request = about<wire::AwaitProofRequest>("a");
+  std::vector<std::pair<grpc::ClientContext, Result>> calls(kCalls);
+  std::atomic<int> answered = 0;
+  for (auto& [context, result] : calls) {
+    stub.async()->AwaitProof(&context, &request, &result, [&](const grpc::Status&) { ++answered; });
+  }
+  // It follows the others on their connection.
+  grpc::ClientContext context;
+  wire::GetStatusResponse status;
+  EXPECT_TRUE(stub.GetStatus(&context, {}, &status).ok());
+  EXPECT_LT(threads() - before, kCalls / 4);
+  gpu[0].step_gate.open();
+  ASSERT_TRUE(eventually([&] { return answered == kCalls; }));
+  for (const auto& call : calls) EXPECT_EQ(call.second.proof(), running.wait().proof);
+}
+
 TEST_F(Daemon, CancelStopsAJobOnTheDevice) {
   listen();
   auto result = hold_call(job(kPorep, "a"));
@@ -212,7 +240,6 @@ TEST_F(Daemon, ACallerWhoGoesOrRunsOutOfTimeStopsItsJob) {
   listen();
   gpu[0].step_gate.shut();
   const auto stops = [&](grpc::ClientContext& context, bool hangs_up) {
-    const uint64_t before = engine->status().total().cancelled;
     auto answer = std::async(std::launch::async, [&] {
       return call(&Stub::Prove, prove_request(job(kPorep, "a")), &context).code;
     });
@@ -221,8 +248,9 @@ TEST_F(Daemon, ACallerWhoGoesOrRunsOutOfTimeStopsItsJob) {
     answer.wait();
     return eventually([&] {
       const engine::Status status = engine->status();
-      return status.total().cancelled == before + 1 && status.memory.used_bytes() == 0 &&
-             gpu[0].step_gate.waiting() == 0;
+      const engine::Counts total = status.total();
+      return total.cancelled == 1 && total.timed_out == (hangs_up ? 0 : 1) &&
+             status.memory.used_bytes() == 0 && gpu[0].step_gate.waiting() == 0;
     });
   };
   grpc::ClientContext goes;
@@ -230,6 +258,10 @@ TEST_F(Daemon, ACallerWhoGoesOrRunsOutOfTimeStopsItsJob) {
   grpc::ClientContext late;
   late.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(2));
   EXPECT_TRUE(stops(late, false));
+  EXPECT_THAT(get("/metrics").body,
+              HasSubstr(R"(filprove_jobs_timed_out_total{proof_kind="porep_c2"} 1)"));
+  EXPECT_EQ(engine->status().total().failed, 1);
+  EXPECT_THAT(engine->status().failures.at(0).reason, HasSubstr("deadline passed"));
   EXPECT_EQ(gpu[0].steps, 0);
 }
 
@@ -289,19 +321,52 @@ TEST_F(Daemon, EightWindowPostsWithOneIdEachGetTheirOwnProof) {
   for (uint64_t i = 0; i < results.size(); ++i) EXPECT_TRUE(proves(results[i].get().proof(), i));
 }
 
-TEST_F(Daemon, AQueueFullOfPorepRefusesSealingAndProvesWinningPost) {
+TEST_F(Daemon, AQueueFullOfPorepHoldsUpOnlySealing) {
   listen();
   gpu[0].step_gate.shut();
   for (uint32_t i = 0; i < settings.max_sealing_jobs; ++i) submit(job(kTenPartitions, "porep"));
-  const auto refused = call(&Stub::Prove, prove_request(job(kPorep, "one more")));
+  const auto refused = call(&Stub::SubmitProof, to_message(job(kPorep, "one more")));
   EXPECT_EQ(refused.code, StatusCode::RESOURCE_EXHAUSTED);
   EXPECT_THAT(refused.reason, HasSubstr("queue.max_sealing_jobs"));
+  auto waiting = std::async(std::launch::async, [&] { return prove(job(kSnap, "waits", 8)); });
+  EXPECT_TRUE(eventually([&] { return engine->status().counts[Kind::kSnap].waiting == 1; }));
   EXPECT_TRUE(proves(prove(job(kWinning, "block", 9)).proof(), 9));
   EXPECT_EQ(gpu[0].steps, 0);
+  gpu[0].step_gate.open();
+  EXPECT_TRUE(proves(waiting.get().proof(), 8));
+}
+
+TEST_F(Daemon, ARequestThatWaitsStaysWithItsSenderAndCanTimeOut) {
+  settings.max_post_jobs = 1;
+  listen();
+  const engine::Ticket running = hold(job(kWindow, "running"));
+  const uint64_t held = engine->status().memory.request_bytes;
+  grpc::ClientContext late;
+  late.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(2));
+  auto answer = std::async(std::launch::async, [&] {
+    return call(&Stub::Prove, prove_request(flawed(kWindow, std::string(kMiB, ' '))), &late).code;
+  });
+  EXPECT_TRUE(eventually([&] { return engine->status().total().waiting == 1; }));
+  EXPECT_EQ(engine->status().memory.request_bytes, held);
+  EXPECT_EQ(answer.get(), StatusCode::DEADLINE_EXCEEDED);
+  EXPECT_TRUE(
+      eventually([&] { return engine->status().counts[Kind::kWindowPost].timed_out == 1; }));
+  EXPECT_EQ(engine->status().total().waiting, 0);
+}
+
+TEST_F(Daemon, ACompressedRequestAndAnUnknownPriorityAreServed) {
+  listen();
+  wire::ProveRequest request = prove_request(flawed(kWinning, std::string(kMiB, ' ')));
+  request.mutable_submit()->set_priority(static_cast<wire::Priority>(99));
+  grpc::ClientContext context;
+  context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
+  EXPECT_TRUE(proves(call(&Stub::Prove, request, &context).message.result().proof(), 1));
+  EXPECT_EQ(gpu[0].steps, 0);
+  EXPECT_EQ(engine->status().memory.request_bytes, 0);
 }
 
 TEST_F(Daemon, ARequestPastALimitIsRefused) {
-  config.max_message_bytes = kMiB;
+  cuzk.max_message_bytes = kMiB;
   listen();
   const auto code = [&](engine::Submission submission) {
     return call(&Stub::Prove, prove_request(std::move(submission))).code;
@@ -312,6 +377,8 @@ TEST_F(Daemon, ARequestPastALimitIsRefused) {
   EXPECT_EQ(code(long_list), StatusCode::RESOURCE_EXHAUSTED);
   long_list.request.vanilla_proofs.assign(2349, std::string(400, ' '));
   EXPECT_EQ(code(long_list), StatusCode::OK);
+  const auto long_id = about<wire::CancelProofRequest>(std::string(kMiB / 2, 'x'));
+  EXPECT_THAT(call(&Stub::CancelProof, long_id).reason, HasSubstr("limit is 65536"));
 }
 
 TEST_F(Daemon, HealthAndReflectionKnowTheService) {
@@ -324,39 +391,41 @@ TEST_F(Daemon, HealthAndReflectionKnowTheService) {
     EXPECT_THAT(call_raw(method, "\x3a\x01*").second, HasSubstr(service));       // list_services
     EXPECT_THAT(call_raw(method, field('\x22')).second, HasSubstr("EvictSRS"));  // a symbol's file
   }
-  rpc->report_not_serving();
+  rpc->begin_drain();
   EXPECT_EQ(health(field('\x0a')), kNotServing);
 }
 
 TEST_F(Daemon, TheSocketHasItsModeAndIsNotTakenFromALiveDaemon) {
-  config.socket_mode = 0640;
+  cuzk.socket_mode = 0640;
   listen();
   EXPECT_EQ(status(socket).permissions(), fs::perms(0640));
-  EXPECT_THAT([&] { RpcServer(config, *engine, metrics); }, FailsWith(Fault::kMachine, "in use"));
+  EXPECT_THAT([&] { RpcServer(cuzk, frontend_context()); }, FailsWith(Fault::kMachine, "in use"));
   // What a killed daemon leaves behind.
   create_hard_link(socket, folder / "stale");
   rpc.reset();
+  http.reset();
+  sockets.emplace();
   rename(folder / "stale", socket);
-  rpc.emplace(config, *engine, metrics);
+  rpc.emplace(cuzk, frontend_context());
   EXPECT_EQ(health(), kServing);
 
-  config.listen = "unix://" + files(kPorep).params.string();
-  EXPECT_THAT([&] { RpcServer(config, *engine, metrics); },
+  cuzk.listen = "unix://" + files(kPorep).params.string();
+  EXPECT_THAT([&] { RpcServer(cuzk, frontend_context()); },
               FailsWith(Fault::kMachine, "not a socket"));
 }
 
 TEST_F(Daemon, APortIsNotSharedWithAnotherDaemon) {
-  config.listen = "127.0.0.1:0";
+  cuzk.listen = "127.0.0.1:0";
   listen();
-  EXPECT_TRUE(proves(Client(config.listen).prove(job(kPorep, "a")).proof, 1));
-  EXPECT_THAT([&] { RpcServer(config, *engine, metrics); }, FailsWith(Fault::kMachine, "taken"));
-  EXPECT_THAT([&] { StatusServer(http->address(), *engine, metrics); },
+  EXPECT_TRUE(proves(Client(cuzk.listen).prove(job(kPorep, "a")).proof, 1));
+  EXPECT_THAT([&] { RpcServer(cuzk, frontend_context()); }, FailsWith(Fault::kMachine, "taken"));
+  EXPECT_THAT([&] { StatusServer(http->address(), frontend_context()); },
               FailsWith(Fault::kMachine, "taken"));
 }
 
 class Tls : public Daemon {
  public:
-  Tls() { config.listen = "127.0.0.1:0"; }
+  Tls() { cuzk.listen = "127.0.0.1:0"; }
 
   // A self-signed certificate, which is its own authority.
   [[nodiscard]] TlsFiles certify(const std::string& name) const {
@@ -371,7 +440,7 @@ class Tls : public Daemon {
 
   [[nodiscard]] bool admits(const ClientTls& tls) const {
     try {
-      return proves(Client(config.listen, tls).prove(job(kPorep, "a")).proof, 1);
+      return proves(Client(cuzk.listen, tls).prove(job(kPorep, "a")).proof, 1);
     } catch (const Error&) {
       return false;
     }
@@ -379,9 +448,9 @@ class Tls : public Daemon {
 };
 
 TEST_F(Tls, TheListenerSpeaksNothingElse) {
-  config.tls = certify("daemon");
+  cuzk.tls = certify("daemon");
   listen();
-  EXPECT_TRUE(admits({config.tls.certificate}));
+  EXPECT_TRUE(admits({cuzk.tls.certificate}));
   EXPECT_FALSE(admits({}));
   EXPECT_FALSE(admits({certify("other").certificate}));
 }
@@ -389,16 +458,39 @@ TEST_F(Tls, TheListenerSpeaksNothingElse) {
 TEST_F(Tls, AClientNeedsACertificateOfTheAuthority) {
   const TlsFiles known = certify("known");
   const TlsFiles stranger = certify("stranger");
-  config.tls = certify("daemon");
-  config.tls.client_ca = known.certificate;
+  cuzk.tls = certify("daemon");
+  cuzk.tls.client_ca = known.certificate;
   listen();
-  EXPECT_TRUE(admits({config.tls.certificate, known.certificate, known.key}));
-  EXPECT_FALSE(admits({config.tls.certificate, stranger.certificate, stranger.key}));
-  EXPECT_FALSE(admits({config.tls.certificate}));
+  EXPECT_TRUE(admits({cuzk.tls.certificate, known.certificate, known.key}));
+  EXPECT_FALSE(admits({cuzk.tls.certificate, stranger.certificate, stranger.key}));
+  EXPECT_FALSE(admits({cuzk.tls.certificate}));
+}
+
+TEST_F(Tls, AReloadTakesNewFilesAndKeepsTheOldIfTheyAreBad) {
+  const TlsFiles first = certify("first");
+  cuzk.tls = {folder / "live.crt", folder / "live.key"};
+  const auto install = [&](const TlsFiles& files) {
+    write_file(cuzk.tls.certificate, read_file(files.certificate));
+    write_file(cuzk.tls.key, read_file(files.key));
+  };
+  install(first);
+  listen();
+  const Client connected(cuzk.listen, {first.certificate});
+  EXPECT_TRUE(proves(connected.prove(flawed(kPorep, std::string(8 * kMiB, ' '))).proof, 1));
+
+  const TlsFiles second = certify("second");
+  install({second.certificate, first.key});
+  EXPECT_THAT([&] { rpc->reload(); }, FailsWith(Fault::kMachine, "live.key"));
+  EXPECT_TRUE(admits({first.certificate}));
+  install(second);
+  rpc->reload();
+  EXPECT_TRUE(admits({second.certificate}));
+  EXPECT_FALSE(admits({first.certificate}));
+  EXPECT_TRUE(proves(connected.prove(job(kPorep, "b")).proof, 1));
 }
 
 TEST_F(Tls, AKeyOfAnotherCertificateStopsTheStart) {
-  config.tls = {certify("daemon").certificate, certify("other").key};
+  cuzk.tls = {certify("daemon").certificate, certify("other").key};
   EXPECT_THAT([&] { listen(); }, FailsWith(Fault::kMachine, "TLS"));
 }
 
@@ -423,11 +515,14 @@ TEST_F(Daemon, MetricsHaveCuzksNamesAndNoTextOfARequest) {
   }
 }
 
-TEST_F(Daemon, TheDashboardAsksOnlyForMetricsThatExist) {
+TEST_F(Daemon, TheDashboardAndAlertsAskOnlyForMetricsThatExist) {
   listen();
   std::ignore = prove(job(kPorep, "a"));
-  const std::string text = get("/metrics").body;
-  const std::string dashboard = json::parse(read_file("packaging/grafana.json")).dump();
+  // These two appear only with a history.
+  const std::string text =
+      get("/metrics").body + "filprove_history_up \nfilprove_regression_seconds ";
+  const std::string dashboard =
+      json::parse(read_file("packaging/grafana.json")).dump() + read_file("packaging/alerts.yml");
   const std::regex metric("(cuzk|filprove)_\\w+");
   std::sregex_iterator name(dashboard.begin(), dashboard.end(), metric);
   ASSERT_NE(name, std::sregex_iterator());
@@ -473,18 +568,22 @@ TEST_F(Daemon, TheStatusJsonHasCuzksKeys) {
 TEST_F(Daemon, HttpHealthFailsOnceItDrains) {
   listen();
   EXPECT_EQ(get("/health").status, 200);
+  EXPECT_EQ(get("/ready").body, "ready\n");
   engine->drain({});
   EXPECT_EQ(get("/health").status, 503);
+  EXPECT_EQ(get("/ready").status, 503);
 }
 
-TEST_F(Daemon, SigtermFinishesAcceptedJobsAndRefusesNewOnes) {
+TEST_F(Daemon, SigtermFinishesAcceptedJobsAndTakesOnlyPost) {
   std::future<void> daemon = run();
   auto result = hold_call(job(kPorep, "a"));
   std::raise(SIGTERM);
   EXPECT_TRUE(eventually([&] { return health() == kNotServing; }));
   EXPECT_TRUE(eventually([&] {
-    return call(&Stub::Prove, prove_request(job(kWinning, "late"))).code == StatusCode::UNAVAILABLE;
+    return call(&Stub::SubmitProof, to_message(flawed(kSnap, "malformed"))).code ==
+           StatusCode::UNAVAILABLE;
   }));
+  EXPECT_TRUE(proves(prove(job(kWinning, "late", 2)).proof(), 2));
   gpu[0].step_gate.open();
   EXPECT_TRUE(proves(result.get().proof(), 1));
   daemon.get();
@@ -506,7 +605,7 @@ TEST_F(Daemon, WithoutADeviceItStopsServingAndEnds) {
   std::future<void> daemon = run();
   gpu[0].crashes = true;
   EXPECT_THAT(prove(job(kPorep, "a")).error_message(), HasSubstr("an illegal address"));
-  EXPECT_TRUE(eventually([&] { return health() != kServing; }));
+  EXPECT_TRUE(eventually([&] { return health() == kNotServing; }));
   EXPECT_THAT([&] { daemon.get(); }, FailsWith(Fault::kDevice, "no device is left"));
 }
 

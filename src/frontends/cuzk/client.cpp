@@ -1,4 +1,4 @@
-#include "server/client.h"
+#include "frontends/cuzk/client.h"
 
 #include <grpcpp/grpcpp.h>
 
@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "cuzk/v1/proving.grpc.pb.h"
-#include "server/address.h"
-#include "server/messages.h"
+#include "frontends/address.h"
+#include "frontends/cuzk/messages.h"
 
 namespace filprove::server {
 namespace {
@@ -33,7 +33,7 @@ std::shared_ptr<grpc::ChannelCredentials> credentials(const ClientTls& tls) {
 Fault fault_of(const wire::AwaitProofResponse& result) {
   for (const Fault fault : {Fault::kUsage, Fault::kKey, Fault::kResource, Fault::kDevice,
                             Fault::kMachine, Fault::kCancelled}) {
-    if (engine::fault_name(fault) == result.fault()) return fault;
+    if (telemetry::fault_name(fault) == result.fault()) return fault;
   }
   return Fault::kInput;
 }
@@ -100,11 +100,14 @@ Client::Client(const std::string& address, const ClientTls& tls)
 
 Client::~Client() = default;
 
-RemoteProof Client::prove(engine::Submission submission) const {
+RemoteProof Client::prove(engine::Submission submission, Clock::time_point deadline) const {
   Work* const observer = submission.observer;
   wire::ProveRequest request;
   *request.mutable_submit() = to_message(std::move(submission));
   grpc::ClientContext context;
+  if (deadline != Clock::time_point::max()) {
+    context.set_deadline(std::chrono::system_clock::now() + (deadline - Clock::now()));
+  }
   wire::ProveResponse response;
   auto call = std::async(std::launch::async,
                          [&] { return connection_->stub->Prove(&context, request, &response); });
@@ -116,7 +119,12 @@ RemoteProof Client::prove(engine::Submission submission) const {
     context.TryCancel();
     throw;
   }
-  connection_->check(call.get());
+  const grpc::Status status = call.get();
+  if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED &&
+      deadline != Clock::time_point::max()) {
+    fail(Fault::kCancelled, "no proof came within --timeout");
+  }
+  connection_->check(status);
 
   const wire::AwaitProofResponse& result = response.result();
   if (result.status() != wire::AwaitProofResponse::COMPLETED) {
@@ -139,7 +147,9 @@ RemoteStatus Client::status() const {
                       .total_proofs_failed = response.total_proofs_failed(),
                       .uptime_seconds = response.uptime_seconds(),
                       .pinned_memory_bytes = response.pinned_memory_bytes(),
-                      .pinned_memory_limit_bytes = response.pinned_memory_limit_bytes()};
+                      .pinned_memory_limit_bytes = response.pinned_memory_limit_bytes(),
+                      .version = response.version(),
+                      .commit = response.commit()};
   for (const wire::GPUStatus& gpu : response.gpus()) {
     status.gpus.emplace_back(gpu.ordinal(), gpu.name(), gpu.vram_total_bytes(),
                              gpu.vram_free_bytes(), gpu.current_job_id(), gpu.current_proof_kind(),
@@ -149,7 +159,10 @@ RemoteStatus Client::status() const {
     const bool known = wire::SRSStatus::Tier_IsValid(key.tier());
     status.keys.emplace_back(key.circuit_id(),
                              known ? static_cast<engine::Tier>(key.tier()) : engine::Tier::kCold,
-                             key.size_bytes(), key.ref_count());
+                             key.size_bytes(), key.ref_count(), key.state(), key.problem());
+  }
+  for (const wire::DerivationStatus& one : response.derivations()) {
+    status.derivations.emplace_back(one.circuit_id(), one.state(), one.percent(), one.problem());
   }
   for (const wire::QueueStatus& queue : response.queues()) {
     status.queues.emplace_back(queue.proof_kind(), queue.pending(), queue.in_progress());

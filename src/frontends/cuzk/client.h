@@ -48,6 +48,14 @@ struct RemoteStatus {
     engine::Tier tier = engine::Tier::kCold;
     uint64_t size_bytes = 0;
     uint32_t ref_count = 0;
+    std::string state;  // empty from cuzk
+    std::string problem;
+  };
+  struct Derivation {
+    std::string circuit_id;
+    std::string state;
+    double percent = 0;
+    std::string problem;
   };
   struct Queue {
     std::string proof_kind;
@@ -57,12 +65,15 @@ struct RemoteStatus {
 
   std::vector<Gpu> gpus;  // a daemon without a GPU lists its CPU here
   std::vector<Key> keys;
+  std::vector<Derivation> derivations;
   std::vector<Queue> queues;
   uint64_t total_proofs_completed = 0;
   uint64_t total_proofs_failed = 0;
   uint64_t uptime_seconds = 0;
   uint64_t pinned_memory_bytes = 0;
   uint64_t pinned_memory_limit_bytes = 0;
+  std::string version;  // these two are empty from cuzk
+  std::string commit;
 };
 
 // Errors carry kMachine when the daemon cannot be reached, kResource when it refuses the work, and
@@ -75,8 +86,10 @@ class Client {
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  // The observer's checkpoint() may stop the call, which cancels the job.
-  [[nodiscard]] RemoteProof prove(engine::Submission submission) const;
+  // The observer's checkpoint() may stop the call, which cancels the job. The daemon is told the
+  // deadline, so that it records a job that misses it as timed out.
+  [[nodiscard]] RemoteProof prove(engine::Submission submission,
+                                  Clock::time_point deadline = Clock::time_point::max()) const;
   // Returns whether the key was loaded already.
   bool preload(filecoin::CircuitId id) const;  // NOLINT(*-nodiscard)
   [[nodiscard]] RemoteStatus status() const;

@@ -1,11 +1,12 @@
-#include "server/messages.h"
+#include "frontends/cuzk/messages.h"
 
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "server/request_file.h"
+#include "frontends/cuzk/request_file.h"
+#include "telemetry/build_info.h"
 
 namespace filprove::server {
 namespace {
@@ -60,7 +61,7 @@ engine::Submission take_submission(wire::SubmitProofRequest& message) {
           .request_id = std::move(*message.mutable_request_id()),
           .priority = wire::Priority_IsValid(message.priority())
                           ? static_cast<engine::Priority>(message.priority())
-                          : engine::Priority::kNormal};
+                          : engine::Priority::kDefault};
 }
 
 wire::SubmitProofRequest to_message(engine::Submission submission) {
@@ -91,7 +92,7 @@ wire::AwaitProofResponse to_message(const engine::Outcome& outcome) {
     message.set_status(outcome.cancelled() ? Response::CANCELLED : Response::FAILED);
     // It may quote the request, and a client rejects a whole answer whose text is not UTF-8.
     message.set_error_message(printable(outcome.error->what()));
-    message.set_fault(engine::fault_name(outcome.error->fault()));
+    message.set_fault(telemetry::fault_name(outcome.error->fault()));
   } else {
     message.set_status(Response::COMPLETED);
     message.set_proof(outcome.proof);
@@ -122,6 +123,15 @@ wire::GetStatusResponse to_message(const engine::Status& status) {
     entry.set_tier(static_cast<wire::SRSStatus::Tier>(key.tier));
     entry.set_size_bytes(key.file_bytes);
     entry.set_ref_count(key.users);
+    entry.set_state(state_name(key.state));
+    entry.set_problem(printable(key.problem));
+  }
+  for (const keys::DerivationStatus& derivation : status.derivations) {
+    wire::DerivationStatus& entry = *message.add_derivations();
+    entry.set_circuit_id(derivation.circuit.name());
+    entry.set_state(derivation.state_name());
+    entry.set_percent(derivation.percent);
+    entry.set_problem(printable(derivation.problem));
   }
   for (const auto& [kind, counts] : status.counts) {
     wire::QueueStatus& queue = *message.add_queues();
@@ -129,6 +139,8 @@ wire::GetStatusResponse to_message(const engine::Status& status) {
     queue.set_pending(counts.pending);
     queue.set_in_progress(counts.in_progress);
   }
+  message.set_version(telemetry::version());
+  message.set_commit(telemetry::commit());
   const engine::Counts total = status.total();
   message.set_total_proofs_completed(total.completed);
   message.set_total_proofs_failed(total.failed);
@@ -162,13 +174,13 @@ engine::Submission request_from_json(std::string_view text) {
   return take_submission(message);
 }
 
-std::string request_to_json(const engine::Submission& submission) {
+std::string request_to_json(engine::Submission submission) {
   google::protobuf::util::JsonPrintOptions options;
   options.add_whitespace = true;
   options.preserve_proto_field_names = true;
   std::string text;
-  const absl::Status written =
-      google::protobuf::util::MessageToJsonString(to_message(submission), &text, options);
+  const absl::Status written = google::protobuf::util::MessageToJsonString(
+      to_message(std::move(submission)), &text, options);
   if (!written.ok()) fail(Fault::kInput, "cannot write the request: ", written.message());
   return text;
 }

@@ -12,6 +12,6 @@ namespace filprove::server {
 engine::Submission request_from_json(std::string_view text);
 
 // With the field names of the .proto file, and a final newline.
-std::string request_to_json(const engine::Submission& submission);
+std::string request_to_json(engine::Submission submission);
 
 }  // namespace filprove::server

@@ -1,4 +1,4 @@
-#include "server/rpc_server.h"
+#include "frontends/cuzk/rpc_server.h"
 
 #include <absl/log/globals.h>
 #include <absl/log/initialize.h>
@@ -7,90 +7,49 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <sys/stat.h>
+#include <grpcpp/server_posix.h>
 
-#include "base/file.h"
 #include "base/log.h"
-#include "server/rpc_service.h"
+#include "frontends/cuzk/relay.h"
+#include "frontends/cuzk/rpc_service.h"
 
 namespace filprove::server {
 namespace {
 
 constexpr std::chrono::seconds kGraceForCalls{2};
+constexpr size_t kMostConnections = 1024;
+constexpr int kMostCallsPerConnection = 4096;
+constexpr int kMostBlockingCalls = 16;  // PreloadSRS and EvictSRS, which hold a thread each
 
-std::shared_ptr<grpc::ServerCredentials> credentials(const TlsFiles& tls) {
-  if (tls.certificate.empty()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options;
-  options.pem_key_cert_pairs = {{read_file(tls.key), read_file(tls.certificate)}};
-  if (!tls.client_ca.empty()) {
-    options.pem_root_certs = read_file(tls.client_ca);
-    options.client_certificate_request = GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY;
-  }
-  return grpc::SslServerCredentials(options);
-}
-
-void set_transport(grpc::ServerBuilder& builder, const Config& config) {
-  builder.SetMaxReceiveMessageSize(static_cast<int>(config.max_message_bytes));
-  // Otherwise a second daemon could bind the port, and take half of the calls.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // A request of 50 MB should not wait for the flow-control window to grow.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20);
+void set_transport(grpc::ServerBuilder& builder, const CuzkSettings& settings) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(settings.max_message_bytes));
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostBlockingCalls + 1));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
+  // A call can send only this much until the service reads it. Probing would widen the window.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 65535);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   // Notices a client whose host has vanished, so that its job is cancelled.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
 }
 
-}  // namespace
-
-struct RpcServer::Running {
-  Running() = default;
-  Running(const Running&) = delete;
-  Running& operator=(const Running&) = delete;
-  ~Running() {
-    if (server) server->Shutdown(std::chrono::system_clock::now() + kGraceForCalls);
+// An address that the operator chose is served even if systemd passes a socket on another.
+Listening listen(const CuzkSettings& settings, Sockets& sockets) {
+  const auto once = [&] {
+    return sockets.listen(Sockets::kRpc, Address::parse(settings.listen),
+                          {settings.socket_group, settings.socket_mode});
+  };
+  Listening listening = once();
+  if (listening.is_elsewhere && settings.listen != kDefaultAddress) {
+    const Listening chosen = once();
+    std::ranges::copy(chosen.descriptors, std::back_inserter(listening.descriptors));
+    log_info("daemon.listen is served too, but systemd does not hold it through a restart",
+             {{"address", chosen.address.text()}});
   }
-
-  std::shared_ptr<grpc::Service> service;
-  std::unique_ptr<grpc::Server> server;
-};
-
-RpcServer::RpcServer(const Config& config, engine::Engine& engine, const Metrics& metrics)
-    : address_(Address::parse(config.listen)), running_(std::make_unique<Running>()) {
-  const bool is_unix = !address_.socket.empty();
-  if (is_unix) clear_socket_path(address_.socket);
-
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address_.text(), credentials(config.tls), &port);
-  set_transport(builder, config);
-  running_->service = make_service(engine, metrics);
-  builder.RegisterService(running_->service.get());
-
-  // Nobody else may connect before the socket has its group and mode.
-  const mode_t mask = umask(0177);
-  running_->server = builder.BuildAndStart();
-  umask(mask);
-  if (!running_->server) {
-    fail(Fault::kMachine, "cannot listen on ", address_.text(),
-         ": the port is taken, or the address is not this host's",
-         config.tls.certificate.empty() ? "" : ", or the TLS certificate or key is not valid");
-  }
-  if (is_unix) {
-    set_socket_access(address_.socket, config.socket_group, config.socket_mode);
-  } else {
-    address_.port = port;
-  }
-  running_->server->GetHealthCheckService()->SetServingStatus("cuzk.v1.ProvingEngine", true);
+  return listening;
 }
 
-RpcServer::~RpcServer() = default;
-
-void RpcServer::report_not_serving() {
-  running_->server->GetHealthCheckService()->SetServingStatus(false);
-}
-
+// Sends gRPC's own complaints to our log instead of stderr.
 void capture_grpc_log() {
   struct Sink : absl::LogSink {
     void Send(const absl::LogEntry& entry) override {
@@ -107,6 +66,84 @@ void capture_grpc_log() {
     absl::AddLogSink(sink);
     return sink;
   }();
+}
+
+}  // namespace
+
+struct RpcServer::Running {
+  Running() = default;
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() {
+    if (acceptor) acceptor->stop_accepting();
+    std::unique_lock lock(mutex);
+    is_stopping = true;
+    lock.unlock();
+    if (server) server->Shutdown(std::chrono::system_clock::now() + kGraceForCalls);
+    // The last answers may still be in a relay.
+    const Clock::time_point limit = Clock::now() + std::chrono::milliseconds(250);
+    while (acceptor && acceptor->connections() > 0 && Clock::now() < limit) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+
+  std::unique_ptr<Connection> greet(Descriptor client) {
+    const std::scoped_lock lock(mutex);
+    return make_relay(Transport(std::move(client), tls), uploads,
+                      std::bind_front(&Running::serve, this));
+  }
+
+  void serve(Descriptor socket) {
+    const std::scoped_lock lock(mutex);
+    if (!is_stopping) grpc::AddInsecureChannelFromFd(server.get(), socket.release());
+  }
+
+  TlsFiles tls_files;
+  std::mutex mutex;  // for the next two
+  TlsContext tls;
+  bool is_stopping = false;
+  Uploads uploads;
+  std::shared_ptr<grpc::Service> service;
+  std::unique_ptr<grpc::Server> server;
+  std::optional<Acceptor> acceptor;
+};
+
+RpcServer::RpcServer(const CuzkSettings& settings, const FrontendContext& context)
+    : running_(std::make_unique<Running>()) {
+  capture_grpc_log();
+  running_->tls_files = settings.tls;
+  running_->tls = load_tls(settings.tls);
+  const Listening listening = listen(settings, context.sockets);
+  address_ = listening.address;
+
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  set_transport(builder, settings);
+  running_->service =
+      make_service(context.engine, context.metrics, running_->uploads, settings.max_message_bytes);
+  builder.RegisterService(running_->service.get());
+  running_->server = builder.BuildAndStart();
+  if (!running_->server) fail(Fault::kMachine, "gRPC does not start; the log says why");
+  running_->server->GetHealthCheckService()->SetServingStatus("cuzk.v1.ProvingEngine", true);
+  running_->acceptor.emplace(listening, connection_limit(kMostConnections, kDescriptorsPerRelay),
+                             std::bind_front(&Running::greet, running_.get()));
+}
+
+RpcServer::~RpcServer() = default;
+
+void RpcServer::begin_drain() {
+  running_->server->GetHealthCheckService()->SetServingStatus(false);
+}
+
+void RpcServer::stop_accepting() { running_->acceptor->stop_accepting(); }
+
+bool RpcServer::has_clients() const { return running_->acceptor->connections() > 0; }
+
+void RpcServer::reload() {
+  TlsContext fresh = load_tls(running_->tls_files);
+  const std::scoped_lock lock(running_->mutex);
+  running_->tls = std::move(fresh);
 }
 
 }  // namespace filprove::server

@@ -1,10 +1,11 @@
-#include "server/rpc_service.h"
+#include "frontends/cuzk/rpc_service.h"
 
 #include <google/protobuf/io/coded_stream.h>
 
-#include "base/text.h"
+#include "base/bytes.h"
 #include "cuzk/v1/proving.grpc.pb.h"
-#include "server/messages.h"
+#include "frontends/cuzk/call.h"
+#include "frontends/cuzk/messages.h"
 
 namespace filprove::server {
 namespace {
@@ -14,30 +15,7 @@ using google::protobuf::io::CodedInputStream;
 using grpc::ServerContext;
 using grpc::StatusCode;
 
-// How soon a call notices that its client has gone. An outcome wakes it at once.
-constexpr std::chrono::milliseconds kPoll{25};
-
-// An answer other than OK.
-struct Refusal {
-  StatusCode code;
-  std::string reason;
-};
-
-StatusCode code_of(Fault fault) {
-  switch (fault) {
-    case Fault::kInput:
-    case Fault::kUsage:
-      return StatusCode::INVALID_ARGUMENT;
-    case Fault::kKey:
-      return StatusCode::FAILED_PRECONDITION;
-    case Fault::kResource:
-      return StatusCode::RESOURCE_EXHAUSTED;
-    case Fault::kCancelled:
-      return StatusCode::CANCELLED;
-    default:
-      return StatusCode::UNAVAILABLE;
-  }
-}
+constexpr uint64_t kMostBytesWithoutJob = 64 * kKiB;
 
 // Walks the encoded message without building it: an empty list entry takes two bytes to send and
 // forty to hold, so the limit on a message's size does not bound its memory.
@@ -82,6 +60,36 @@ Request decode(grpc::ByteBuffer& bytes) {
   return request;
 }
 
+// Protobuf's libraries write fields in the order of their numbers, so a request starts with its id
+// and its kind. One that does not, or is compressed, counts as sealing until it has been read.
+engine::Application application_of(const Preview& preview, bool is_wrapped) {
+  constexpr uint32_t kFirstField = 0x0a;  // the tag of `submit`, and of `request_id`
+  constexpr uint32_t kKindField = 0x10;
+  engine::Application application{.bytes = preview.bytes};
+  CodedInputStream input(reinterpret_cast<const uint8_t*>(preview.head.data()),
+                         static_cast<int>(preview.head.size()));
+  int length = 0;
+  uint32_t kind = 0;
+  const auto begins_text = [&] {
+    return input.ExpectTag(kFirstField) && input.ReadVarintSizeAsInt(&length);
+  };
+  if (preview.compressed || (is_wrapped && !begins_text())) return application;
+  if (begins_text() && !input.ReadString(&application.request_id, length)) {
+    return {.bytes = preview.bytes};
+  }
+  if (input.ExpectTag(kKindField) && input.ReadVarint32(&kind) &&
+      kind != wire::PROOF_KIND_UNSPECIFIED && wire::ProofKind_IsValid(static_cast<int>(kind))) {
+    application.kind = static_cast<filecoin::Kind>(kind);
+  }
+  return application;
+}
+
+void check_size(const Preview& preview, uint64_t limit, std::string_view setting) {
+  if (preview.bytes <= limit) return;
+  fail(Fault::kResource, "the request has ", preview.bytes, " bytes, and the limit is ", limit,
+       setting);
+}
+
 // Stops when the call's deadline passes or its client goes.
 class CallWork : public Work {
  public:
@@ -94,25 +102,79 @@ class CallWork : public Work {
   const ServerContext& context_;
 };
 
+// Methods take their requests as bytes, so that the fields can be counted before the message is
+// built, and moved from afterwards.
 class Service : public wire::ProvingEngine::Service {
  public:
-  Service(engine::Engine& engine, const Metrics& metrics) : engine_(engine), metrics_(metrics) {
-    answer("SubmitProof", &Service::submit);
-    answer("AwaitProof", &Service::await);
-    answer("Prove", &Service::prove);
-    answer("CancelProof", &Service::cancel);
-    answer("GetStatus", &Service::status);
-    answer("GetMetrics", &Service::metrics);
-    answer("PreloadSRS", &Service::preload);
-    answer("EvictSRS", &Service::evict);
+  Service(engine::Engine& engine, const Metrics& metrics, const Uploads& uploads,
+          uint64_t max_message_bytes)
+      : engine_(engine),
+        metrics_(metrics),
+        uploads_(uploads),
+        max_message_bytes_(max_message_bytes) {
+    answer_when_admitted("SubmitProof", &Service::submit, engine::Wait::kNever);
+    answer_when_admitted("Prove", &Service::prove, engine::Wait::kLimited);
+    answer_by_callback("AwaitProof", &Service::await);
+    answer_by_callback("CancelProof", &Service::cancel);
+    answer_by_callback("GetStatus", &Service::status);
+    answer_by_callback("GetMetrics", &Service::metrics);
+    answer_on_thread("PreloadSRS", &Service::preload);
+    answer_on_thread("EvictSRS", &Service::evict);
   }
 
  private:
-  // Registers a method as the generated WithStreamedUnaryMethod_ classes do, but takes its request
-  // as bytes. So the fields can be counted first, and moved from afterwards.
-  template <class Parameter, class Response>
-  void answer(const char* name, Response (Service::*method)(ServerContext&, Parameter)) {
-    using Request = std::remove_cvref_t<Parameter>;
+  static int index_of(const char* method) {
+    return wire::ProveRequest::descriptor()->file()->service(0)->FindMethodByName(method)->index();
+  }
+
+  // Registers as the generated WithRawCallbackMethod_ classes do, but as a stream.
+  void register_callback(const char* name, const Call::Begun& begun) {
+    const auto begin = [this, begun](grpc::CallbackServerContext* context) {
+      return &Call::begin(*context, uploads_, begun);
+    };
+    MarkMethodStreamed(index_of(name), nullptr);
+    MarkMethodRawCallback(
+        index_of(name),
+        new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>(begin));
+  }
+
+  template <class Parameter>
+  Call::Handler handler_of(void (Service::*method)(Call&, Parameter)) {
+    // Decoding empties the buffer, which would otherwise be kept for as long as the call waits.
+    return [this, method](Call& call, grpc::ByteBuffer& request) {
+      (this->*method)(call, decode<std::remove_cvref_t<Parameter>>(request));
+    };
+  }
+
+  // For methods that never block, and have small requests.
+  template <class Parameter>
+  void answer_by_callback(const char* name, void (Service::*method)(Call&, Parameter)) {
+    register_callback(name, [handler = handler_of(method)](Call& call, const Preview& preview) {
+      check_size(preview, kMostBytesWithoutJob, " for this method");
+      call.read(handler);
+    });
+  }
+
+  // For methods that bring a job. The request is read once the queue has room for it.
+  template <class Request>
+  void answer_when_admitted(const char* name, void (Service::*method)(Call&, Request),
+                            engine::Wait wait) {
+    const auto begun = [this, wait, handler = handler_of(method)](Call& call,
+                                                                  const Preview& preview) {
+      check_size(preview, max_message_bytes_, " (daemon.max_message_size)");
+      engine::Application application =
+          application_of(preview, std::is_same_v<Request, wire::ProveRequest>);
+      if (preview.compressed) application.bytes = max_message_bytes_;
+      application.wait = wait;
+      call.read_when_granted(engine_.admit(std::move(application)), handler);
+    };
+    register_callback(name, begun);
+  }
+
+  // For methods that move keys, which takes a while. Registers as WithStreamedUnaryMethod_ does.
+  template <class Request, class Response>
+  void answer_on_thread(const char* name,
+                        Response (Service::*method)(ServerContext&, const Request&)) {
     using Stream = grpc::ServerUnaryStreamer<grpc::ByteBuffer, Response>;
     const auto handle = [this, method](ServerContext* context, Stream* stream) -> grpc::Status {
       try {
@@ -120,17 +182,12 @@ class Service : public wire::ProvingEngine::Service {
         if (!stream->Read(&bytes)) fail(Fault::kInput, "the call brought no request");
         stream->WriteLast((this->*method)(*context, decode<Request>(bytes)), {});
         return grpc::Status::OK;
-      } catch (const Refusal& refusal) {
-        return {refusal.code, printable(refusal.reason.substr(0, kLongestReason))};
-      } catch (const Error& error) {
-        return {code_of(error.fault()),
-                printable(std::string_view(error.what()).substr(0, kLongestReason))};
-      } catch (const std::exception& error) {
-        return {StatusCode::INTERNAL, printable(error.what())};
+      } catch (...) {
+        return status_of_current_exception();
       }
     };
     MarkMethodStreamed(
-        Request::descriptor()->file()->service(0)->FindMethodByName(name)->index(),
+        index_of(name),
         new grpc::internal::StreamedUnaryHandler<grpc::ByteBuffer, Response>(handle));
   }
 
@@ -143,65 +200,56 @@ class Service : public wire::ProvingEngine::Service {
     return *std::move(ticket);
   }
 
-  wire::SubmitProofResponse submit(ServerContext& /*context*/, wire::SubmitProofRequest request) {
+  void submit(Call& call, wire::SubmitProofRequest request) {
     engine::Submission submission = take_submission(request);
     submission.keep_result = true;
-    const engine::Ticket ticket = engine_.submit(std::move(submission));
+    const engine::Ticket ticket = engine_.submit(std::move(submission), call.take_admission());
     wire::SubmitProofResponse response;
     response.set_job_id(ticket.id());
     response.set_queue_position(ticket.position());
-    return response;
+    call.answer(response);
   }
 
-  wire::AwaitProofResponse await(ServerContext& context, const wire::AwaitProofRequest& request) {
+  void await(Call& call, const wire::AwaitProofRequest& request) {
     const engine::Ticket ticket = ticket_of(request.job_id());
-    const Clock::time_point start = Clock::now();
-    const uint64_t limit_ms = request.timeout_ms() == 0 ? UINT64_MAX : request.timeout_ms();
-    for (uint64_t waited = 0; waited < limit_ms; waited = whole_ms(Clock::now() - start)) {
-      const std::chrono::milliseconds turn(std::min<uint64_t>(limit_ms - waited, kPoll.count()));
-      if (const engine::Outcome* outcome = ticket.wait_for(turn)) return to_message(*outcome);
-      CallWork(context).checkpoint();
-    }
+    call.when_ended(ticket,
+                    [&call](const engine::Outcome& outcome) { call.answer(to_message(outcome)); });
+    if (request.timeout_ms() == 0) return;
     wire::AwaitProofResponse response;
     response.set_job_id(ticket.id());
     response.set_status(wire::AwaitProofResponse::TIMEOUT);
-    response.set_error_message(concat("the job has not ended after ", limit_ms, " ms; it goes on"));
-    return response;
+    response.set_error_message(
+        concat("the job has not ended after ", request.timeout_ms(), " ms; it goes on"));
+    call.answer_after(request.timeout_ms(), std::make_shared<wire::AwaitProofResponse>(response));
   }
 
-  wire::ProveResponse prove(ServerContext& context, wire::ProveRequest request) {
+  void prove(Call& call, wire::ProveRequest request) {
     if (!request.has_submit()) fail(Fault::kInput, "the request has no `submit`");
-    const engine::Ticket ticket = engine_.submit(take_submission(*request.mutable_submit()));
-    while (ticket.wait_for(kPoll) == nullptr) {
-      if (!context.IsCancelled()) continue;
-      const bool late = std::chrono::system_clock::now() + kPoll >= context.deadline();
-      const std::string reason = late ? "the caller's deadline passed" : "the caller has gone";
-      ticket.cancel(reason);
-      fail(Fault::kCancelled, reason);
-    }
-    wire::ProveResponse response;
-    *response.mutable_result() = to_message(ticket.wait());
-    return response;
+    engine::Submission submission = take_submission(*request.mutable_submit());
+    const engine::Ticket ticket = engine_.submit(std::move(submission), call.take_admission());
+    call.own(ticket);
+    call.when_ended(ticket, [&call](const engine::Outcome& outcome) {
+      wire::ProveResponse response;
+      *response.mutable_result() = to_message(outcome);
+      call.answer(response);
+    });
   }
 
-  wire::CancelProofResponse cancel(ServerContext& /*context*/,
-                                   const wire::CancelProofRequest& request) {
+  void cancel(Call& call, const wire::CancelProofRequest& request) {
     const std::optional<engine::Ticket> ticket = engine_.find(request.job_id());
     wire::CancelProofResponse response;
     response.set_was_running(ticket && ticket->cancel());
-    return response;
+    call.answer(response);
   }
 
-  wire::GetStatusResponse status(ServerContext& /*context*/,
-                                 const wire::GetStatusRequest& /*request*/) {
-    return to_message(engine_.status());
+  void status(Call& call, const wire::GetStatusRequest& /*request*/) {
+    call.answer(to_message(engine_.status()));
   }
 
-  wire::GetMetricsResponse metrics(ServerContext& /*context*/,
-                                   const wire::GetMetricsRequest& /*none*/) {
+  void metrics(Call& call, const wire::GetMetricsRequest& /*request*/) {
     wire::GetMetricsResponse response;
     response.set_prometheus_text(metrics_.text(engine_.status()));
-    return response;
+    call.answer(response);
   }
 
   wire::PreloadSrsResponse preload(ServerContext& context, const wire::PreloadSrsRequest& request) {
@@ -228,17 +276,17 @@ class Service : public wire::ProvingEngine::Service {
     return response;
   }
 
-  // A reason travels in a header, and clients refuse headers past 8 KiB.
-  static constexpr size_t kLongestReason = 800;
-
   engine::Engine& engine_;
   const Metrics& metrics_;
+  const Uploads& uploads_;
+  const uint64_t max_message_bytes_;
 };
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics) {
-  return std::make_shared<Service>(engine, metrics);
+std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics,
+                                            const Uploads& uploads, uint64_t max_message_bytes) {
+  return std::make_shared<Service>(engine, metrics, uploads, max_message_bytes);
 }
 
 }  // namespace filprove::server

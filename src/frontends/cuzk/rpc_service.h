@@ -4,7 +4,8 @@
 #include <memory>
 
 #include "engine/engine.h"
-#include "server/metrics.h"
+#include "frontends/cuzk/uploads.h"
+#include "frontends/metrics.h"
 
 namespace grpc {
 class Service;
@@ -15,6 +16,7 @@ namespace filprove::server {
 // The most fields in one request, list entries included. A full WindowPoSt has 2,349 entries.
 inline constexpr size_t kMostFields = 16384;
 
-std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics);
+std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics,
+                                            const Uploads& uploads, uint64_t max_message_bytes);
 
 }  // namespace filprove::server

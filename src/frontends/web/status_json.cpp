@@ -1,10 +1,13 @@
-#include "server/status_json.h"
+#include "frontends/web/status_json.h"
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "telemetry/build_info.h"
+#include "telemetry/history/json.h"
+#include "telemetry/history/recorder.h"
 
 namespace filprove::server {
 namespace {
@@ -113,6 +116,7 @@ json entry(const engine::JobStatus& job) {
           {"circuit_id", job.circuit ? json(job.circuit->name()) : json()},
           {"priority", engine::priority_name(job.priority)},
           {"stage", engine::stage_name(job.stage)},
+          {"waiting_for", or_null(!job.waiting_for.empty(), job.waiting_for)},
           {"age_secs", seconds(job.age)},
           {"steps", job.steps},
           {"steps_done", job.steps_done}};
@@ -128,6 +132,8 @@ json entry(const engine::DeviceStatus& device) {
   }
   return {{"name", device.name},
           {"ordinal", device.ordinal},
+          {"pci_address", or_null(!device.pci_address.empty(), device.pci_address)},
+          {"uuid", or_null(!device.uuid.empty(), device.uuid)},
           {"is_gpu", device.is_gpu},
           {"problem", or_null(!device.problem.empty(), device.problem)},
           {"total_bytes", device.total_bytes},
@@ -140,6 +146,8 @@ json entry(const engine::DeviceStatus& device) {
 
 json entry(const engine::KeyStatus& key) {
   return {{"circuit_id", key.circuit.name()},
+          {"state", state_name(key.state)},
+          {"problem", or_null(!key.problem.empty(), key.problem)},
           {"tier", engine::tier_name(key.tier)},
           {"derived", key.derived},
           {"file_bytes", key.file_bytes},
@@ -149,12 +157,28 @@ json entry(const engine::KeyStatus& key) {
           {"idle_secs", key.idle ? json(seconds(*key.idle)) : json()}};
 }
 
+json entry(const keys::DerivationStatus& derivation) {
+  return {{"circuit_id", derivation.circuit.name()},
+          {"state", derivation.state_name()},
+          {"percent", derivation.percent},
+          {"problem", or_null(!derivation.problem.empty(), derivation.problem)}};
+}
+
 json entry(const engine::Failure& failure) {
   return {{"job_id", failure.job},
           {"proof_kind", kind_name(failure.kind)},
-          {"fault", engine::fault_name(failure.fault)},
+          {"fault", telemetry::fault_name(failure.fault)},
           {"reason", failure.reason},
           {"secs_ago", seconds(Clock::now() - failure.when)}};
+}
+
+json history(const telemetry::RecorderStatus& status) {
+  return {{"problem", or_null(!status.problem.empty(), status.problem)},
+          {"recorded_jobs", status.recorded_jobs},
+          {"dropped_jobs", status.dropped_jobs},
+          {"dropped_requests", status.dropped_requests},
+          {"cpu_seconds", status.cpu_seconds},
+          {"regressions", json(telemetry::as_json(status.regressions))}};
 }
 
 template <class Item>
@@ -166,13 +190,18 @@ json entries(const std::vector<Item>& items) {
 
 }  // namespace
 
-std::string status_json(const Status& status) {
+std::string status_json(const Status& status, const telemetry::Recorder* recorder) {
   using State = engine::PartitionState;
   const size_t synthesizing = partitions_in(status, State::kSynthesizing);
   const size_t with_witness =
       partitions_in(status, State::kSynthesized) + partitions_in(status, State::kOnDevice);
-  return dump({{"version", FILPROVE_VERSION},
+  const std::string unready = status.unready();
+  return dump({{"version", telemetry::version()},
+               {"commit", telemetry::commit()},
                {"state", status.state()},
+               {"ready", unready.empty()},
+               {"unready_reason", or_null(!unready.empty(), unready)},
+               {"waiting_calls", status.total().waiting},
                {"uptime_secs", seconds(status.uptime)},
                {"memory", memory(status.memory)},
                {"synthesis",
@@ -189,13 +218,15 @@ std::string status_json(const Status& status) {
                  {"aux_in_flight", with_witness},
                  {"shells_in_flight", 0},
                  {"pending_handles", 0}}},
+               {"history", recorder != nullptr ? history(recorder->status()) : json()},
                {"queue", entries(status.jobs)},
                {"devices", entries(status.devices)},
                {"keys", entries(status.keys)},
+               {"derivations", entries(status.derivations)},
                {"failures", entries(status.failures)}});
 }
 
-std::string timeline_json(const engine::TimelinePage& page, Clock::time_point origin) {
+std::string timeline_json(const telemetry::TimelinePage& page, Clock::time_point origin) {
   json spans = json::array();
   for (const engine::JobSpan& span : page.spans) {
     spans.push_back({{"phase", phase_name(span.phase)},
@@ -208,6 +239,7 @@ std::string timeline_json(const engine::TimelinePage& page, Clock::time_point or
   }
   return dump({{"now_ms", engine::milliseconds(Clock::now() - origin)},
                {"next", page.next},
+               {"run", engine::milliseconds(origin.time_since_epoch())},
                {"spans", std::move(spans)}});
 }
 

@@ -3,27 +3,28 @@
 
 #include <memory>
 
-#include "engine/engine.h"
-#include "server/address.h"
-#include "server/metrics.h"
+#include "frontends/address.h"
+#include "frontends/frontend.h"
 
 namespace filprove::server {
 
-class StatusServer {
+class HttpServer;
+
+class StatusServer : public Frontend {
  public:
   // Serves until it is destroyed. Throws kMachine if it cannot listen.
-  StatusServer(Address address, const engine::Engine& engine, const Metrics& metrics);
-  StatusServer(const StatusServer&) = delete;
-  StatusServer& operator=(const StatusServer&) = delete;
-  ~StatusServer();
+  StatusServer(Address address, const FrontendContext& context);
+  ~StatusServer() override;
 
+  [[nodiscard]] LogField endpoint() const override { return {"status", address_.text()}; }
   // With the port that the system picked, if it was 0.
   [[nodiscard]] const Address& address() const { return address_; }
+  void stop_accepting() override;
+  [[nodiscard]] bool has_clients() const override;
 
  private:
-  struct Running;
   Address address_;
-  std::unique_ptr<Running> running_;
+  std::unique_ptr<HttpServer> http_;
 };
 
 }  // namespace filprove::server

@@ -1,0 +1,56 @@
+// Passing the listening sockets from a running daemon to the one that replaces it.
+//
+// The two meet on an abstract Unix socket that is named after the gRPC address. Each must run as
+// the other's user, or as root. The messages of version 1:
+//
+//   old to new   "filprove handover 1", then a line "ROLE systemd|own" for each attached socket
+//   new to old   "accepting", once it does. Until then the old daemon goes on as before
+//   old to new   closes the connection, having given up the meeting place
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "frontends/sockets.h"
+
+namespace filprove::server {
+
+// The running daemon's side. It never blocks.
+class HandoverOffer {
+ public:
+  explicit HandoverOffer(Sockets& sockets);
+
+  // Takes the exchange as far as it can go now. Returns true once a successor accepts calls.
+  bool advance();
+
+ private:
+  void open_meeting_place();
+  void greet_successor();
+
+  Sockets& sockets_;
+  const std::string name_;
+  Descriptor meeting_place_;
+  Descriptor successor_;
+  bool is_done_ = false;
+  bool has_warned_ = false;
+};
+
+// The new daemon's side. Dropping it before finish() leaves the old daemon as it was.
+class Takeover {
+ public:
+  // Nothing if no filprove listens on the address. Throws kMachine if it does not hand over.
+  static std::optional<Takeover> begin(const Address& address, Sockets& sockets);
+  // Tells the old daemon to drain. Call once the sockets are being served.
+  void finish();
+
+  [[nodiscard]] int old_process() const { return old_process_; }
+
+ private:
+  Takeover(Descriptor connection, int old_process)
+      : connection_(std::move(connection)), old_process_(old_process) {}
+
+  Descriptor connection_;
+  int old_process_;
+};
+
+}  // namespace filprove::server

@@ -1,0 +1,13 @@
+// The signals that the daemon acts on. Handlers only count them.
+#pragma once
+
+namespace filprove::server {
+
+// Installs the handlers, and forgets the signals so far.
+void catch_signals();
+// How many of SIGTERM and SIGINT have come.
+int stop_signals();
+// Whether a SIGHUP has come since the last call.
+bool take_hangup();
+
+}  // namespace filprove::server

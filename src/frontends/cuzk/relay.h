@@ -1,0 +1,19 @@
+// Carries one client's connection to gRPC, through TLS and an Http2Tap.
+#pragma once
+
+#include <memory>
+
+#include "frontends/acceptor.h"
+#include "frontends/cuzk/transport.h"
+#include "frontends/cuzk/uploads.h"
+
+namespace filprove::server {
+
+// The client's socket, and both ends of a socket pair.
+inline constexpr size_t kDescriptorsPerRelay = 3;
+
+// `serve` is given the socket that gRPC is to use, once the client has said something.
+std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads,
+                                       std::function<void(Descriptor)> serve);
+
+}  // namespace filprove::server

@@ -1,0 +1,189 @@
+#include "frontends/damocles/processor.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <thread>
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include "base/pause.h"
+#include "filecoin/limits.h"
+#include "frontends/damocles/messages.h"
+#include "frontends/task_threads.h"
+
+namespace filprove::server::damocles {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr size_t kMostLineBytes = filecoin::kMaxC1Bytes;
+// With so many open, further lines wait in the pipe.
+constexpr size_t kMostOpen = 32;
+constexpr milliseconds kTick{20};
+constexpr milliseconds kFirstPause{250};
+constexpr milliseconds kLongestPause = seconds(5);
+// How long requests still wait for an absent daemon once stdin has ended.
+constexpr seconds kPatienceAtEnd{30};
+
+struct Line {
+  std::string text;
+  bool is_too_long = false;  // then `text` is only its two ends, where an id can be
+};
+
+class LineReader {
+ public:
+  std::optional<Line> next() {
+    Line line;
+    while (!unread_.empty() || fill()) {
+      const size_t end = unread_.find('\n');
+      line.text += unread_.substr(0, end);
+      unread_.remove_prefix(end == std::string_view::npos ? unread_.size() : end + 1);
+      line.is_too_long = line.is_too_long || line.text.size() > kMostLineBytes;
+      if (line.is_too_long && line.text.size() > 2 * kKiB) {
+        line.text = line.text.substr(0, kKiB) + line.text.substr(line.text.size() - kKiB);
+      }
+      if (end != std::string_view::npos) return line;
+    }
+    return line.text.empty() ? std::nullopt : std::optional(std::move(line));
+  }
+
+ private:
+  bool fill() {
+    ssize_t count = 0;
+    do {
+      count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
+    } while (count < 0 && errno == EINTR);
+    unread_ = {buffer_.data(), static_cast<size_t>(std::max<ssize_t>(count, 0))};
+    return count > 0;
+  }
+
+  std::string buffer_ = std::string(kMiB, '\0');
+  std::string_view unread_;
+};
+
+// Any error pauses a sealing thread until an operator resumes it, so what a restart of the daemon
+// or a shorter queue will mend is not reported. Older daemons tell these apart only in words.
+bool may_pass(const Error& error) {
+  const auto says = [&](std::string_view words) {
+    return std::string_view(error.what()).find(words) != std::string_view::npos;
+  };
+  switch (error.fault()) {
+    case Fault::kMachine:
+    case Fault::kDevice:
+      return true;
+    case Fault::kResource:
+      return says("the queue is full");
+    case Fault::kCancelled:
+      return says("shut down") || says("is stopping");
+    default:
+      return false;
+  }
+}
+
+class Processor : public Work {
+ public:
+  Processor(filecoin::Kind kind, const Prove& prove) : kind_(kind), prove_(prove) {}
+
+  void run() {
+    write(ready_line(kind_));
+    LineReader reader;
+    while (std::optional<Line> line = reader.next()) {
+      checkpoint();
+      if (line->text.find_first_not_of(" \t\r") == std::string::npos) continue;
+      threads_.start([this, own = *std::move(line)](const std::stop_token& stop) mutable {
+        answer(std::move(own), stop);
+      });
+      wait_until_open(kMostOpen - 1);
+    }
+    give_up_at_ = Clock::now() + kPatienceAtEnd;
+    wait_until_open(0);
+    if (lost_answer_) fail_without_reader();
+  }
+
+  // Cancels the daemon's jobs when Damocles has gone.
+  void checkpoint() override {
+    pollfd out{STDOUT_FILENO, 0};
+    if (poll(&out, 1, 0) == 1) fail_without_reader();
+  }
+
+ private:
+  [[noreturn]] static void fail_without_reader() {
+    fail(Fault::kCancelled, "nobody reads the processor's answers any more");
+  }
+
+  void wait_until_open(size_t most) {
+    while (threads_.running() > most) {
+      checkpoint();
+      std::this_thread::sleep_for(kTick);
+    }
+  }
+
+  void answer(Line line, const std::stop_token& stop) {
+    if (line.text.starts_with("\xef\xbb\xbf")) line.text.erase(0, 3);
+    std::optional<uint64_t> id = find_id(line.text);
+    try {
+      if (line.is_too_long) {
+        fail(Fault::kInput, "the request's line is past the limit of ",
+             format_size(kMostLineBytes));
+      }
+      const JsonObject request = JsonText::of(line.text, "request").object();
+      id = request["id"].integer();
+      engine::Submission submission{.request = read_task(kind_, request["task"]), .observer = this};
+      std::string().swap(line.text);
+      submission.request_id = kind_ == filecoin::Kind::kPorep
+                                  ? concat("damocles-c2-f0", submission.request.miner_id, '-',
+                                           submission.request.sector_number)
+                                  : concat("damocles-snap-", getpid(), '-', *id);
+      write(proof_line(kind_, *id, prove_patiently(submission, stop)));
+    } catch (const std::exception& error) {
+      if (id) {
+        log_error("request failed", {{"id", *id}, {"reason", error.what()}});
+        write(error_line(*id, error.what()));
+      } else {
+        log_error("a line without an id cannot be answered", {{"reason", error.what()}});
+      }
+    }
+  }
+
+  std::string prove_patiently(const engine::Submission& submission, const std::stop_token& stop) {
+    std::string last_reason;
+    for (milliseconds pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+      try {
+        return prove_(submission);
+      } catch (const Error& error) {
+        const bool is_late = error.fault() != Fault::kResource && Clock::now() > give_up_at_.load();
+        if (!may_pass(error) || is_late) throw;
+        if (std::exchange(last_reason, error.what()) != error.what()) {
+          log_warn("waiting for the daemon",
+                   {{"job", submission.request_id}, {"reason", error.what()}});
+        }
+        if (!pause_for(pause, stop)) throw;
+      }
+    }
+  }
+
+  void write(std::string_view line) {
+    const std::scoped_lock lock(output_mutex_);
+    if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size() ||
+        std::fflush(stdout) != 0) {
+      lost_answer_ = true;
+    }
+  }
+
+  const filecoin::Kind kind_;
+  const Prove& prove_;
+  std::mutex output_mutex_;
+  std::atomic<bool> lost_answer_ = false;
+  std::atomic<Clock::time_point> give_up_at_ = Clock::time_point::max();
+  TaskThreads threads_;
+};
+
+}  // namespace
+
+void run_processor(filecoin::Kind kind, const Prove& prove) { Processor(kind, prove).run(); }
+
+}  // namespace filprove::server::damocles

@@ -1,0 +1,60 @@
+// What the daemon owes the miner, on disk: one file for each sealing call, from the moment it is
+// accepted until the miner has its result. Lotus never times a call out, so none may be forgotten.
+//
+// UUID.call, format 1, has one or two lines of JSON:
+//   {"format":1,"task":"c2","miner":1000,"sector":7}
+//   {"proof":BASE64} or {"code":101,"message":TEXT}
+// The daemon that looks after a call holds a lock on its file. Two daemons share the folder while
+// one replaces the other.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/descriptor.h"
+#include "filecoin/request.h"
+
+namespace filprove::server::lotus {
+
+struct CallResult {
+  // Lotus's error codes.
+  static constexpr uint64_t kFailed = 0;
+  static constexpr uint64_t kTemporary = 100;
+  static constexpr uint64_t kRestarted = 101;
+
+  std::string proof;  // empty on an error
+  uint64_t code = kFailed;
+  std::string message;
+};
+
+struct Call {
+  // Throws kInput unless `text` begins with a whole first line. A torn second line is no result.
+  static Call parse(std::string uuid, std::string_view text);
+
+  std::string uuid;
+  filecoin::Kind kind = filecoin::Kind::kPorep;
+  uint64_t miner = 0;
+  uint64_t sector = 0;
+  std::optional<CallResult> result;
+};
+
+// What writes throws kMachine.
+class CallFile {
+ public:
+  static CallFile create(const std::filesystem::path& folder, const Call& call);
+  // Takes over a call that no daemon looks after. Nothing if the file is not that. Throws if it
+  // cannot be read.
+  static std::optional<std::pair<CallFile, Call>> adopt(const std::filesystem::path& path);
+
+  void add(const CallResult& result) const;
+  void remove() const;
+
+ private:
+  void append(const std::string& line) const;
+
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
+}  // namespace filprove::server::lotus
