@@ -7,14 +7,28 @@
 #include "cli/console.h"
 #include "cli/setup.h"
 #include "filecoin/statement.h"
+#include "frontends/cuzk/request_file.h"
 #include "groth16/proving_key.h"
 #include "r1cs/digest.h"
-#include "server/request_file.h"
 
 namespace filprove::cli {
+namespace {
 
-int run_circuit(const Options& options) {
-  const auto id = filecoin::CircuitId::parse(options.circuit);
+struct Circuit {
+  void declare(Command& command) {
+    add_circuit_argument(command, circuit_id).required();
+    command.flag("--digest", digest, "Also hash every row");
+    command.uses({"--json"});
+    command.examples({"circuit porep-32g"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  std::string circuit_id;
+  bool digest = false;
+};
+
+int Circuit::run(const Options& options) const {
+  const auto id = filecoin::CircuitId::parse(circuit_id);
   const auto circuit = filecoin::compiled_circuit(id);
   Json result = {{"circuit", id.name()},
                  {"partitions", id.partitions()},
@@ -25,7 +39,7 @@ int run_circuit(const Options& options) {
                  {"aux_in_b", groth16::query_size(*circuit, groth16::kB1)},
                  {"domain", circuit->domain()},
                  {"key_bytes", groth16::key_file_bytes(*circuit)}};
-  if (options.digest) {
+  if (digest) {
     ConsoleWork work;
     result["digest"] = r1cs::circuit_digest(*circuit, work);
   }
@@ -41,24 +55,44 @@ int run_circuit(const Options& options) {
   return kDone;
 }
 
-int run_sample(const Options& options) {
-  const auto id = filecoin::CircuitId::parse(options.circuit);
-  require_writable(options.out);
+struct Sample {
+  void declare(Command& command) {
+    add_circuit_argument(command, circuit_id).required();
+    command.text("--out", out, "FILE", "Where the request goes").required();
+    command.number("--seed", seed, "The same seed gives the same request [0]");
+    command.number("--sectors", sectors, "Of a WindowPoSt [a full partition]", 1, 1'000'000);
+    command.uses({"--json"});
+    command.examples({"sample wpost-2k --out request.json"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  std::string circuit_id;
+  std::string out;
+  uint64_t seed = 0;
+  std::optional<uint64_t> sectors;
+};
+
+int Sample::run(const Options& options) const {
+  const auto id = filecoin::CircuitId::parse(circuit_id);
+  require_writable(out);
   ConsoleWork work;
-  const std::string text =
-      server::request_to_json({.request = filecoin::make_sample(id, options.seed, work),
-                               .request_id = concat("sample-", id.name(), "-", options.seed)});
-  write_file(options.out, text);
+  const std::string text = server::request_to_json(
+      {.request = sectors ? filecoin::make_short_sample(id, seed, *sectors, work)
+                          : filecoin::make_sample(id, seed, work),
+       .request_id = concat("sample-", id.name(), "-", seed)});
+  write_file(out, text);
   if (options.json) {
-    print_json({{"circuit", id.name()},
-                {"seed", options.seed},
-                {"out", options.out},
-                {"bytes", text.size()}});
+    print_json({{"circuit", id.name()}, {"seed", seed}, {"out", out}, {"bytes", text.size()}});
   } else {
-    print_text("wrote a ", id.name(), " request of ", format_size(text.size()), " to ",
-               options.out);
+    print_text("wrote a ", id.name(), " request of ", format_size(text.size()), " to ", out);
   }
   return kDone;
 }
+
+}  // namespace
+
+void add_circuit(Command& parent) { parent.add<Circuit>("circuit", "Show a circuit's size"); }
+
+void add_sample(Command& parent) { parent.add<Sample>("sample", "Make a valid request"); }
 
 }  // namespace filprove::cli

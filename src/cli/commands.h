@@ -1,24 +1,48 @@
-// The commands. Each returns its exit status or throws; docs/commands.md says what they do.
+// The commands. command.h says how to write one, and docs/commands.md what each does.
 #pragma once
 
-#include "cli/options.h"
+#include <array>
+
+#include "cli/command.h"
 
 namespace filprove::cli {
 
-int run_serve(const Options& options);
-int run_prove(const Options& options);
-int run_verify(const Options& options);
-int run_check(const Options& options);
-int run_circuit(const Options& options);
-int run_sample(const Options& options);
-int run_params_list(const Options& options);
-int run_params_check(const Options& options);
-int run_params_generate(const Options& options);
-int run_params_derive(const Options& options);
-int run_bench(const Options& options);
-int run_bench_compare(const Options& options);
-int run_bench_ablate(const Options& options);
-int run_status(const Options& options);
-int run_doctor(const Options& options);
+void add_serve(Command& parent);
+void add_prove(Command& parent);
+void add_verify(Command& parent);
+void add_check(Command& parent);
+void add_circuit(Command& parent);
+void add_sample(Command& parent);
+void add_params(Command& parent);
+void add_bench(Command& parent);
+void add_status(Command& parent);
+void add_jobs(Command& parent);
+void add_config(Command& parent);
+void add_doctor(Command& parent);
+void add_processor(Command& parent);
+// Under params.
+void add_params_fetch(Command& parent);
+
+// In the order of --help.
+inline constexpr std::array kCommands = {
+    // clang-format off
+    add_serve,
+    add_prove,
+    add_verify,
+    add_check,
+    add_circuit,
+    add_sample,
+    add_params,
+    add_bench,
+    add_status,
+    add_jobs,
+    add_config,
+    add_doctor,
+    add_processor,
+    // clang-format on
+};
+
+// Declares the flags that filprove takes without a command, and returns what it does then.
+decltype(Invocation::run) serve_by_default(Command& root);
 
 }  // namespace filprove::cli

@@ -2,62 +2,29 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <map>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/key_survey.h"
+#include "cli/findings.h"
+#include "cli/key_trial.h"
 #include "cli/setup.h"
 #include "cpu/backend.h"
+#include "daemon/preflight.h"
 #include "engine/engine.h"
+#include "engine/memory/host_memory.h"
+#include "engine/memory/host_needs.h"
+#include "engine/memory/memory_budget.h"
 #include "groth16/dev_key.h"
+#include "keys/deriver.h"
+#include "keys/partial_files.h"
+#include "keys/state.h"
 
 namespace filprove::cli {
 namespace {
-
-// Findings, printed as they come unless the result is JSON.
-class Findings {
- public:
-  explicit Findings(bool json) : json_(json) {}
-
-  void ok(std::string_view topic, const std::string& detail) { add("ok", topic, detail, ""); }
-  void warn(std::string_view topic, const std::string& detail, const std::string& fix) {
-    add("warn", topic, detail, fix);
-  }
-  void problem(Fault fault, std::string_view topic, const std::string& detail,
-               const std::string& fix) {
-    status_ = std::max(status_, exit_status(fault));
-    add("fail", topic, detail, fix);
-  }
-
-  // Returns the exit status.
-  [[nodiscard]] int finish() const {
-    if (json_) {
-      print_json({{"ok", status_ == kDone}, {"checks", checks_}});
-    } else {
-      print_line(status_ == kDone ? "no check failed" : "fix what failed, then run doctor again");
-    }
-    return status_;
-  }
-
- private:
-  void add(std::string_view status, std::string_view topic, const std::string& detail,
-           const std::string& fix) {
-    checks_.push_back({{"check", topic},
-                       {"status", status},
-                       {"detail", detail},
-                       {"fix", fix.empty() ? Json() : Json(fix)}});
-    if (json_) return;
-    print_text(status, std::string(6 - status.size(), ' '), topic, ": ", detail);
-    if (!fix.empty()) print_text("      fix: ", fix);
-  }
-
-  bool json_;
-  int status_ = kDone;
-  Json checks_ = Json::array();
-};
 
 // The settings that open each device alone.
 std::vector<engine::DeviceSettings> check_cards(const engine::DeviceSettings& settings,
@@ -68,7 +35,7 @@ std::vector<engine::DeviceSettings> check_cards(const engine::DeviceSettings& se
     return {cpu};
   }
   const std::string fix =
-      "GPU proving needs NVIDIA driver 580 or later, and a Turing or newer card";
+      "GPU proving needs NVIDIA driver 525 or later, and a Turing or newer card";
   const cuda::Survey survey = cuda::survey();
   if (survey.has_driver && !survey.cards.empty()) {
     findings.ok("driver", "supports CUDA " + survey.driver);
@@ -96,32 +63,86 @@ std::vector<engine::DeviceSettings> check_cards(const engine::DeviceSettings& se
   return {cpu};
 }
 
+std::string fix_for(keys::KeyState state) {
+  switch (state) {
+    case keys::KeyState::kArriving:
+      return "let the download finish, or resume it with `filprove params fetch`";
+    case keys::KeyState::kUnreadable:
+      return "give the daemon's user read access to the key and its folder, or check the disk";
+    case keys::KeyState::kRefused:
+      return "fetch the official key, or pass --dev-params for tests";
+    default:
+      return "`filprove params fetch` replaces a damaged key";
+  }
+}
+
 // Returns the circuits that can be proved.
-std::vector<filecoin::CircuitId> check_keys(const engine::KeyFolder& folder, Findings& findings) {
+std::vector<filecoin::CircuitId> check_keys(const keys::KeyFolder& folder, bool needs_one,
+                                            Findings& findings) {
   ConsoleWork work;
   std::vector<filecoin::CircuitId> usable;
   bool any = false;
-  for (const KeyEntry& key : survey_keys(folder.path, work)) {
+  std::string last_problem;
+  for (const keys::KeyEntry& key : survey_keys(folder, work)) {
     // Filecoin's tools fetch every .vk, but only the .params files of one sector size.
-    if (!key.has_params) continue;
+    const bool is_expected =
+        key.state == keys::KeyState::kArriving || key.state == keys::KeyState::kUnreadable;
+    if (!key.has_params && !is_expected) continue;
     any = true;
     const std::string name = key.id.name();
-    if (!key.problem.empty()) {
-      findings.problem(Fault::kKey, "key", name + ": " + key.problem, "fetch the key again");
-    } else if (!key.is_official && !folder.dev_params) {
-      findings.problem(Fault::kKey, "key", name + " is not the official key, and will be refused",
-                       "fetch the official key, or pass --dev-params for tests");
+    if (!is_usable(key.state)) {
+      // A folder that cannot be entered is one finding, not twenty.
+      if (std::exchange(last_problem, key.problem) == key.problem) continue;
+      findings.problem(Fault::kKey, "key", name + ": " + key.problem, fix_for(key.state));
     } else {
       usable.push_back(key.id);
-      findings.ok("key", concat(name, ", ", key.state(), ", ", format_size(key.params_bytes),
-                                key.has_derived ? ", with a derived key" : ""));
+      findings.ok("key",
+                  concat(name, ", ", state_name(key.state), ", ", format_size(key.params_bytes),
+                         key.has_derived ? ", with a derived key" : ""));
     }
   }
-  if (!any) {
-    findings.warn("key", "there is no .params file in " + folder.path.string(),
-                  "name the folder of Curio's keys with --params or srs.param_cache");
+  if (any) return usable;
+  const std::string detail = "there is no .params file in " + folder.path.string();
+  const std::string fix =
+      "run `filprove params fetch 32GiB`, or name the folder of Curio's keys with --params or "
+      "srs.param_cache";
+  if (needs_one) {
+    findings.problem(Fault::kKey, "key", detail, fix);
+  } else {
+    findings.warn("key", detail, fix);
   }
   return usable;
+}
+
+void check_deriving(const engine::Settings& daemon,
+                    const std::vector<filecoin::CircuitId>& circuits, bool has_gpu,
+                    Findings& findings) {
+  for (const filecoin::CircuitId id : circuits) {
+    const std::filesystem::path path = keys::key_files(daemon.keys, id).derived;
+    if (keys::list_file(path).exists()) continue;
+    if (std::ranges::count(daemon.derive, id) > 0) {
+      // The daemon makes the folders that are missing.
+      std::filesystem::path made = absolute(path);
+      while (keys::list_file(made.parent_path()).is_missing()) made = made.parent_path();
+      try {
+        require_writable(made);
+      } catch (const Error& error) {
+        findings.warn("key", concat(id.name(), " cannot be derived: ", error.what()),
+                      "set srs.derived_folder to a folder that the daemon can write");
+      }
+    } else if (has_gpu && daemon.use_derived_keys && keys::deriving_pays(id)) {
+      findings.warn("key", id.name() + " has no derived key, so its proofs are slower",
+                    "add it to srs.derive, or copy the .derived file from another host");
+    }
+  }
+  for (const keys::PartialFile& file : keys::partial_files(daemon.keys)) {
+    if (file.state == keys::PartialFile::kInUse) continue;
+    findings.warn("key",
+                  concat(file.path.string(), " is unfinished, and takes ", format_size(file.bytes)),
+                  file.state == keys::PartialFile::kResumable
+                      ? "`filprove params derive` or srs.derive resumes it; or remove it"
+                      : "remove it");
+  }
 }
 
 void check_address_space(Findings& findings) {
@@ -132,28 +153,49 @@ void check_address_space(Findings& findings) {
   }
 }
 
-void check_fit(const groth16::Backend& backend, uint64_t budget, filecoin::CircuitId id,
-               Findings& findings) {
+// Whether the device has room for the circuit. If so, it is added to `able`.
+void check_fit(const groth16::Backend& backend, filecoin::CircuitId id,
+               std::vector<engine::DeviceNeeds>& able, Findings& findings) {
   const groth16::DeviceInfo device = backend.info();
   const groth16::Needs needs = backend.needs(*filecoin::compiled_circuit(id));
-  const std::string subject = concat(id.name(), " on ", device.name);
-  if (needs.least.device_bytes > device.limit_bytes) {
-    findings.problem(Fault::kResource, "memory",
-                     concat(subject, " needs ", format_size(needs.least.device_bytes),
-                            " of device memory, but may take ", format_size(device.limit_bytes)),
-                     "raise --vram-limit, or use a larger card");
-  } else if (needs.least.host_bytes > budget) {
-    findings.problem(Fault::kResource, "memory",
-                     concat(subject, " needs ", format_size(needs.least.host_bytes),
-                            " of host memory besides its witnesses"),
-                     "raise --memory-limit, memory.total_budget or the cgroup's limit");
-  } else if (needs.ideal.device_bytes + needs.ideal.host_bytes > device.limit_bytes + budget) {
-    findings.warn("memory", subject + " will read part of its key from the disk for every proof",
-                  "for speed, raise the memory budget or keep the key on a fast disk");
+  if (needs.least.device_bytes <= device.limit_bytes) {
+    able.push_back({device, needs});
+    return;
+  }
+  findings.problem(
+      Fault::kResource, "memory",
+      concat(id.name(), " on ", device.name, " needs ", format_size(needs.least.device_bytes),
+             " of device memory, but may take ", format_size(device.limit_bytes)),
+      "raise --vram-limit, or use a larger card");
+}
+
+// For all devices together, which share one copy of the key.
+void check_host_fit(const engine::Settings& settings, filecoin::CircuitId id,
+                    std::span<const engine::DeviceNeeds> able, Findings& findings) {
+  if (able.empty()) return;
+  const auto ceilings = engine::Shares::divide(settings, engine::host_memory_limit()).ceilings;
+  const uint64_t for_job = ceilings[engine::claim_of(id.kind)];
+  const auto needs = engine::HostNeeds::of(*filecoin::compiled_circuit(id), id.partitions(), able);
+  const std::string subject = concat(
+      id.name(), " on ", able.size() == 1 ? able[0].device.name : concat(able.size(), " cards"));
+  if (needs.job_bytes > for_job) {
+    findings.problem(
+        Fault::kResource, "memory",
+        concat(subject, " needs ", format_size(needs.job_bytes),
+               " of host memory for a job, and the budget leaves it ", format_size(for_job)),
+        "raise --memory-limit, memory.total_budget or the cgroup's limit");
+  } else if (needs.key_bytes > 0 &&
+             needs.job_bytes + needs.key_bytes > ceilings[engine::kSealing]) {
+    findings.warn(
+        "memory",
+        concat(subject, " will read part of its key from the disk for every proof: about ",
+               format_size(needs.key_bytes), " of it needs host memory"),
+        "for speed, raise the memory budget or keep the key on a fast disk");
+  } else if (needs.key_bytes > 0 && able[0].device.is_gpu) {
+    findings.ok("memory", concat(subject, " fits, with about ", format_size(needs.key_bytes),
+                                 " of its key in host memory"));
   } else {
-    const bool streams = needs.ideal.device_bytes > device.limit_bytes;
-    findings.ok("memory", subject + (streams ? " fits, with part of its key in host memory"
-                                             : " fits with all of its key"));
+    findings.ok("memory", subject + " fits with all of its key");
   }
 }
 
@@ -163,11 +205,12 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
   const auto id = filecoin::CircuitId::parse("wpost-2k");
   const TemporaryFolder folder;
   InterruptibleWork work;
-  const engine::KeyFiles files = engine::key_files(folder.path(), id);
+  const keys::KeyFiles files = keys::key_files({folder.path()}, id);
   groth16::generate_key(*filecoin::compiled_circuit(id), groth16::Trapdoor::random(),
                         {files.params, files.vk, {}}, *cpu::open_backend(), work);
   settings.keys = {folder.path(), /*dev_params=*/true};
 
+  std::map<filecoin::CircuitId, std::vector<engine::DeviceNeeds>> able;
   for (const engine::DeviceSettings& device : devices) {
     const std::string name =
         device.ordinals.empty() ? "the CPU" : concat("gpu", device.ordinals[0]);
@@ -188,7 +231,7 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
                       "if another program shares the card, lower --vram-limit");
       }
       for (const filecoin::CircuitId circuit : circuits) {
-        check_fit(backend, budget, circuit, findings);
+        check_fit(backend, circuit, able[circuit], findings);
       }
       const engine::Outcome outcome = engine.prove({.request = filecoin::make_sample(id, 0, work),
                                                     .request_id = "self-test",
@@ -203,20 +246,46 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
                            : "look for Xid errors in dmesg; gpus.devices leaves a card out");
     }
   }
+  for (const auto& [circuit, on] : able) check_host_fit(settings, circuit, on, findings);
+}
+
+struct Doctor {
+  void declare(Command& command) {
+    command.flag("--full", full, "Also check each key's digest, and prove a sample with it");
+    command.examples({"doctor --full", "doctor -c /data/zk/cuzk.toml"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  bool full = false;
+};
+
+int Doctor::run(const Options& options) const {
+  if (options.log_level.empty()) set_log_level(LogLevel::kError);
+  const server::Config config = configuration(options);
+  Findings findings(options.json);
+  if (!config.file.empty()) findings.ok("configuration", "read " + config.file.string());
+  for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
+  for (const Error& error : server::check_as_serve_would(daemon_configuration(options))) {
+    findings.problem(error.fault(), "configuration", error.what(), "");
+  }
+  const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);
+  const std::vector<filecoin::CircuitId> circuits = check_keys(config.engine.keys, full, findings);
+  const bool has_gpu = !devices.empty() && !devices.front().ordinals.empty();
+  check_deriving(daemon_configuration(options).engine, circuits, has_gpu, findings);
+  check_address_space(findings);
+  if (!devices.empty()) check_devices(devices, config.engine, circuits, findings);
+  if (full && !devices.empty()) {
+    // Reading and loading keys takes minutes, and progress is not shown at the level of errors.
+    if (options.log_level.empty()) set_log_level(LogLevel::kWarn);
+    try_keys(circuits, config.engine, devices.front(), findings);
+  }
+  return findings.finish();
 }
 
 }  // namespace
 
-int run_doctor(const Options& options) {
-  if (options.log_level.empty()) set_log_level(LogLevel::kError);
-  const server::Config config = configuration(options);
-  Findings findings(options.json);
-  for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
-  const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);
-  const std::vector<filecoin::CircuitId> circuits = check_keys(config.engine.keys, findings);
-  check_address_space(findings);
-  if (!devices.empty()) check_devices(devices, config.engine, circuits, findings);
-  return findings.finish();
+void add_doctor(Command& parent) {
+  parent.add<Doctor>("doctor", "Check this machine and say what to fix");
 }
 
 }  // namespace filprove::cli

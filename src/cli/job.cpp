@@ -1,12 +1,14 @@
 #include "cli/job.h"
 
+#include <absl/strings/str_join.h>
 #include <algorithm>
 #include <array>
 
 #include "base/file.h"
 #include "filecoin/spelling.h"
+#include "filecoin/vanilla_file.h"
+#include "frontends/cuzk/request_file.h"
 #include "groth16/proof.h"
-#include "server/request_file.h"
 
 namespace filprove::cli {
 namespace {
@@ -24,13 +26,17 @@ constexpr Lookalike kRequest = {R"("proof_kind")",
 
 // Runs `read` on a file's contents, and puts the file's name before what it says of them.
 template <class Reader>
-auto read_with(const std::string& path, const Lookalike& other, const Reader& read) {
+auto read_with(const std::string& path, std::initializer_list<Lookalike> others,
+               const Reader& read) {
   const std::string contents = read_file(path);
   try {
     return read(contents);
   } catch (const Error& error) {
-    const bool mistaken = contents.find(other.key) != std::string::npos;
-    fail(error.fault(), path, ": ", error.what(), mistaken ? concat("; ", other.advice) : "");
+    std::string advice;
+    for (const Lookalike& other : others) {
+      if (contents.find(other.key) != std::string::npos) advice = concat("; ", other.advice);
+    }
+    fail(error.fault(), path, ": ", error.what(), advice);
   }
 }
 
@@ -44,7 +50,7 @@ Kind parse_kind(std::string_view name) {
 }
 
 void check_flags(const JobOptions& job, Kind kind) {
-  struct Flag {
+  struct Rule {
     std::string_view name;
     bool given;
     bool allowed;
@@ -52,21 +58,21 @@ void check_flags(const JobOptions& job, Kind kind) {
   };
   const bool post = filecoin::names_of(kind).is_post;
   const bool snap = kind == Kind::kSnap;
-  const auto flags = std::to_array<Flag>({
+  const auto flags = std::to_array<Rule>({
       {"--input", !job.inputs.empty(), true, true},
-      {"--proof-type", job.proof_type.has_value(), true, kind != Kind::kPorep},
+      {"--proof-type", !job.proof_type.empty(), true, kind != Kind::kPorep},
       {"--partition-index", job.partition_index.has_value(), kind == Kind::kWindowPost, false},
       {"--randomness", !job.randomness.empty(), post, post},
       {"--comm-r-old", !job.comm_r_old.empty(), snap, snap},
       {"--comm-r-new", !job.comm_r_new.empty(), snap, snap},
       {"--comm-d-new", !job.comm_d_new.empty(), snap, snap},
   });
-  std::string missing;
-  for (const Flag& flag : flags) {
+  std::vector<std::string_view> missing;
+  for (const Rule& flag : flags) {
     if (flag.given && !flag.allowed) fail(Fault::kUsage, job.kind, " does not take ", flag.name);
-    if (flag.needed && !flag.given) missing += concat(missing.empty() ? "" : ", ", flag.name);
+    if (flag.needed && !flag.given) missing.push_back(flag.name);
   }
-  if (!missing.empty()) fail(Fault::kUsage, job.kind, " needs ", missing);
+  if (!missing.empty()) fail(Fault::kUsage, job.kind, " needs ", absl::StrJoin(missing, ", "));
   if (kind == Kind::kPorep && job.inputs.size() > 1) {
     fail(Fault::kUsage, "porep takes one --input file, not ", job.inputs.size());
   }
@@ -79,13 +85,16 @@ filecoin::Request request_from_flags(const JobOptions& job) {
   check_flags(job, kind);
   std::optional<uint64_t> miner;
   if (!job.miner.empty()) miner = filecoin::parse_miner(job.miner, "--miner");
+  std::optional<uint64_t> type;
+  if (!job.proof_type.empty())
+    type = filecoin::parse_proof_type(job.proof_type, kind, "--proof-type");
 
   if (kind == Kind::kPorep) {
-    return read_with(job.inputs.front(), kRequest, [&](std::string_view contents) {
+    return read_with(job.inputs.front(), {kRequest}, [&](std::string_view contents) {
       filecoin::Request request = filecoin::porep_request(contents, miner, job.sector);
-      if (job.proof_type && *job.proof_type != request.registered_proof) {
+      if (type && *type != request.registered_proof) {
         fail(Fault::kInput, "its proof type is ", request.registered_proof,
-             ", but --proof-type is ", *job.proof_type);
+             ", but --proof-type is ", *type);
       }
       return request;
     });
@@ -93,7 +102,7 @@ filecoin::Request request_from_flags(const JobOptions& job) {
 
   filecoin::Request request;
   request.kind = kind;
-  request.registered_proof = *job.proof_type;
+  request.registered_proof = *type;
   request.miner_id = miner.value_or(0);
   request.sector_number = job.sector.value_or(0);
   request.partition_index = job.partition_index.value_or(0);
@@ -104,14 +113,41 @@ filecoin::Request request_from_flags(const JobOptions& job) {
   } else {
     request.randomness = filecoin::parse_hex32(job.randomness, "--randomness");
   }
-  for (const std::string& path : job.inputs) request.vanilla_proofs.push_back(read_file(path));
+  for (const std::string& path : job.inputs) {
+    std::vector<std::string> proofs = read_with(
+        path, {kRequest, kC1},
+        [&](std::string_view contents) { return filecoin::vanilla_proofs_in(contents, kind); });
+    std::ranges::move(proofs, std::back_inserter(request.vanilla_proofs));
+  }
   return request;
 }
 
 }  // namespace
 
+void add_job_flags(Command& command, JobOptions& job) {
+  command.text("--request", job.request, "FILE", "A SubmitProofRequest in protobuf JSON");
+  for (Flag flag : {
+           command.text("KIND", job.kind, "", "porep, snap, wpost or winning").circuit_name(),
+           command.list("--input", job.inputs, "FILE",
+                        "C1 output, or vanilla proofs in order: bincode, or JSON arrays of base64"),
+           command.text("--miner", job.miner, "ID", "Such as 1000 or f01000"),
+           command.number("--sector", job.sector, "Sector number"),
+           command.text("--proof-type", job.proof_type, "TYPE",
+                        "A sector size such as 32GiB, a name such as StackedDrgWindow32GiBV1_2, or "
+                        "its number"),
+           command.number("--partition-index", job.partition_index,
+                          "Which partition of a WindowPoSt", 0, UINT32_MAX),
+           command.text("--randomness", job.randomness, "HEX", "A PoSt's randomness"),
+           command.text("--comm-r-old", job.comm_r_old, "HEX|CID", "SnapDeals: the old replica"),
+           command.text("--comm-r-new", job.comm_r_new, "HEX|CID", "SnapDeals: the new replica"),
+           command.text("--comm-d-new", job.comm_d_new, "HEX|CID", "SnapDeals: the new data"),
+       }) {
+    flag.excludes("--request");
+  }
+}
+
 engine::Submission read_job(const JobOptions& job) {
-  if (!job.request.empty()) return read_with(job.request, kC1, server::request_from_json);
+  if (!job.request.empty()) return read_with(job.request, {kC1}, server::request_from_json);
   if (job.kind.empty()) {
     fail(Fault::kUsage,
          "name a job: --request FILE, or one of porep, snap, wpost and winning with --input FILE");

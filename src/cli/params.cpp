@@ -1,21 +1,25 @@
 // params list, check, generate and derive.
+#include <absl/strings/str_join.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/bytes.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/key_survey.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
 #include "groth16/derived_file.h"
 #include "groth16/derived_key.h"
 #include "groth16/dev_key.h"
+#include "keys/check.h"
+#include "keys/deriver.h"
+#include "keys/partial_files.h"
 
 namespace filprove::cli {
 namespace {
 
 using filecoin::CircuitId;
+using keys::KeyEntry;
 
 Json path_if(bool present, const std::filesystem::path& path) {
   return present ? Json(path.string()) : Json();
@@ -23,55 +27,12 @@ Json path_if(bool present, const std::filesystem::path& path) {
 
 Json entry_json(const KeyEntry& entry) {
   return {{"circuit", entry.id.name()},
-          {"state", entry.state()},
+          {"state", state_name(entry.state)},
           {"params", path_if(entry.has_params, entry.files.params)},
           {"params_bytes", entry.params_bytes},
           {"vk", path_if(entry.has_vk, entry.files.vk)},
           {"derived", path_if(entry.has_derived, entry.files.derived)},
           {"problem", entry.problem.empty() ? Json() : Json(entry.problem)}};
-}
-
-template <class Group>
-void read_every_point(const groth16::PointArray& array, std::string_view task, Work& work) {
-  constexpr uint32_t kChunk = 1 << 18;
-  std::vector<Affine<Group>> points;
-  for (uint32_t first = 0; first < array.count; first += kChunk) {
-    points.resize(std::min(kChunk, array.count - first));
-    array.read<Group>(first, points);
-    work.progress(task, first + points.size(), array.count);
-  }
-}
-
-void require_digest(const std::filesystem::path& path, std::string_view published, Work& work) {
-  const std::string digest = groth16::key_digest(InputFile(path, Fault::kKey), work);
-  if (digest != published) {
-    fail(Fault::kKey, path.string(), " has the digest ", digest, ", but the published one is ",
-         published, "; fetch the file again");
-  }
-}
-
-// Returns what was found to hold. Throws kKey.
-std::string check_key(const engine::KeyFolder& folder, const KeyEntry& entry, Work& work) {
-  const filecoin::OfficialKey official = filecoin::official_key(entry.id);
-  std::ignore = engine::read_verifying_key(folder, entry.id);
-  if (entry.has_vk && entry.is_official) require_digest(entry.files.vk, official.vk_digest, work);
-  if (!entry.has_params) return concat(entry.state(), " .vk, without a .params file");
-
-  const groth16::ProvingKey key = engine::open_proving_key(folder, entry.id);
-  std::string finding = "the digest is the published one";
-  if (entry.is_official) {
-    require_digest(entry.files.params, official.params_digest, work);
-  } else {
-    finding = "a development key has no published digest; every point is on the curve";
-    const std::string task = "reading the points of " + entry.id.name();
-    for (const groth16::Query query : {groth16::kH, groth16::kL, groth16::kA, groth16::kB1}) {
-      read_every_point<Group1>(key.queries.at(query), task, work);
-    }
-    read_every_point<Group2>(key.queries.at(groth16::kB2), task, work);
-  }
-  if (!entry.has_derived) return finding;
-  groth16::with_derived_key(key, entry.files.derived, work);
-  return finding + "; the derived key is intact";
 }
 
 void require_space(const std::filesystem::path& folder, uint64_t bytes) {
@@ -84,7 +45,7 @@ void require_space(const std::filesystem::path& folder, uint64_t bytes) {
 }
 
 void print_made(const Options& options, const KeyEntry& entry, std::string_view what,
-                Clock::time_point start) {
+                const std::filesystem::path& file, Clock::time_point start) {
   const Seconds took = Clock::now() - start;
   if (options.json) {
     Json result = entry_json(entry);
@@ -92,48 +53,77 @@ void print_made(const Options& options, const KeyEntry& entry, std::string_view 
     print_json(result);
   } else {
     print_text("made ", what, " for ", entry.id.name(), " in ", format_duration(took), ", in ",
-               entry.files.params.parent_path().string());
+               file.parent_path().string());
   }
 }
 
-}  // namespace
+struct ListKeys {
+  void declare(Command& command) {
+    command.uses({"--config", "--params", "--dev-params", "--json"});
+    command.examples({"params list"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+};
 
-int run_params_list(const Options& options) {
-  const std::filesystem::path folder = configuration(options).engine.keys.path;
+int ListKeys::run(const Options& options) const {
+  keys::KeyFolder folder = configuration(options).engine.keys;
+  folder.dev_params = true;  // the list says what a key is, not whether these flags accept it
   ConsoleWork work;
   const std::vector<KeyEntry> entries = survey_keys(folder, work);
+  const std::vector<keys::PartialFile> partial = keys::partial_files(folder);
   if (options.json) {
+    Json files = Json::array();
+    for (const keys::PartialFile& file : partial) {
+      files.push_back(
+          {{"path", file.path.string()}, {"bytes", file.bytes}, {"state", file.state_name()}});
+    }
     Json keys = Json::array();
     for (const KeyEntry& entry : entries) keys.push_back(entry_json(entry));
-    print_json({{"folder", folder.string()}, {"keys", keys}});
+    print_json({{"folder", folder.path.string()}, {"keys", keys}, {"partial_files", files}});
     return kDone;
   }
   Table table("llrlll");
   table.add({"CIRCUIT", "STATE", ".params", ".vk", "DERIVED"});
   for (const KeyEntry& entry : entries) {
-    table.add({entry.id.name(), std::string(entry.state()),
+    table.add({entry.id.name(), std::string(state_name(entry.state)),
                entry.has_params ? format_size(entry.params_bytes) : "-", entry.has_vk ? "yes" : "-",
                entry.has_derived ? "yes" : "-", entry.problem});
   }
-  print_text("keys in ", folder.string(), is_directory(folder) ? "" : " (no such folder)");
+  print_text("keys in ", folder.path.string(),
+             keys::list_file(folder.path).is_missing() ? " (no such folder)" : "");
   table.print();
+  for (const keys::PartialFile& file : partial) {
+    print_text("unfinished, ", file.state_name(), ", ", format_size(file.bytes), ": ",
+               file.path.string());
+  }
   return kDone;
 }
 
-int run_params_check(const Options& options) {
-  const engine::KeyFolder folder = configuration(options).engine.keys;
+struct CheckKeys {
+  void declare(Command& command) {
+    add_circuit_argument(command, circuit_id);
+    command.uses({"--config", "--params", "--dev-params", "--json"});
+    command.examples({"params check", "params check wpost-32g"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  std::string circuit_id;
+};
+
+int CheckKeys::run(const Options& options) const {
+  const keys::KeyFolder folder = configuration(options).engine.keys;
   ConsoleWork work;
   std::vector<KeyEntry> entries;
-  if (options.circuit.empty()) {
-    entries = survey_keys(folder.path, work);
+  if (circuit_id.empty()) {
+    entries = survey_keys(folder, work);
     std::erase_if(entries, [](const KeyEntry& entry) { return !entry.is_present(); });
     if (entries.empty()) fail(Fault::kKey, "there are no keys in ", folder.path.string());
   } else {
-    entries = {survey_key(folder.path, CircuitId::parse(options.circuit))};
+    entries = {survey_key(folder, CircuitId::parse(circuit_id))};
   }
 
   Json keys = Json::array();
-  std::string failed;
+  std::vector<std::string> failed;
   for (KeyEntry& entry : entries) {
     std::string finding;
     try {
@@ -143,7 +133,7 @@ int run_params_check(const Options& options) {
       entry.problem = error.what();
     }
     const bool ok = entry.problem.empty();
-    if (!ok) failed += concat(failed.empty() ? "" : "; ", entry.id.name(), ": ", entry.problem);
+    if (!ok) failed.push_back(entry.id.name() + ": " + entry.problem);
     keys.push_back({{"circuit", entry.id.name()},
                     {"ok", ok},
                     {"official", entry.is_official},
@@ -151,12 +141,25 @@ int run_params_check(const Options& options) {
     if (!options.json) print_text(entry.id.name(), ok ? ": ok, " + finding : ": FAILED");
   }
   if (options.json) print_json({{"ok", failed.empty()}, {"keys", keys}});
-  if (!failed.empty()) fail(Fault::kKey, failed);
+  if (!failed.empty()) fail(Fault::kKey, absl::StrJoin(failed, "; "));
   return kDone;
 }
 
-int run_params_generate(const Options& options) {
-  const auto id = CircuitId::parse(options.circuit);
+struct GenerateKey {
+  void declare(Command& command) {
+    add_circuit_argument(command, circuit_id).required();
+    command.flag("--derived", derived, "Also write the derived key");
+    command.uses({"--config", "--params", "--backend", "--vram-limit", "--json"});
+    command.examples({"params generate wpost-2k --params /tmp/dev-keys"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  std::string circuit_id;
+  bool derived = false;
+};
+
+int GenerateKey::run(const Options& options) const {
+  const auto id = CircuitId::parse(circuit_id);
   if (options.params.empty()) {
     fail(Fault::kUsage,
          "params generate needs --params DIR: development keys carry the official "
@@ -164,42 +167,75 @@ int run_params_generate(const Options& options) {
   }
   const server::Config config = configuration(options);
   const std::filesystem::path& folder = config.engine.keys.path;
-  const engine::KeyFiles files = engine::key_files(folder, id);
+  const keys::KeyFiles files = keys::key_files(config.engine.keys, id);
   for (const std::filesystem::path& file : {files.params, files.vk, files.derived}) {
     if (exists(file)) fail(Fault::kUsage, file.string(), " exists and will not be overwritten");
   }
   create_directories(folder);
+  if (derived) create_directories(files.derived.parent_path());
+  keys::remove_abandoned_files(config.engine.keys);
 
   const Clock::time_point start = Clock::now();
   InterruptibleWork work;
   const auto circuit = filecoin::compiled_circuit(id);
   require_space(folder, groth16::key_file_bytes(*circuit) +
-                            (options.derived ? groth16::derived_file_bytes(*circuit) : 0));
+                            (derived ? groth16::derived_file_bytes(*circuit) : 0));
   const auto backend = engine::open_first_backend(config.devices);
   log_info("making a development key, which is insecure and which the network does not accept",
            {{"circuit", id.name()}, {"device", backend->info().name}});
   // On a CPU the first points take a while.
   work.progress("making the key", 0, 1);
   groth16::generate_key(*circuit, groth16::Trapdoor::random(),
-                        {files.params, files.vk, options.derived ? files.derived : ""}, *backend,
-                        work);
-  print_made(options, survey_key(folder, id), "a development key", start);
+                        {files.params, files.vk, derived ? files.derived : ""}, *backend, work);
+  print_made(options, survey_key(config.engine.keys, id), "a development key", files.params, start);
   return kDone;
 }
 
-int run_params_derive(const Options& options) {
-  const auto id = CircuitId::parse(options.circuit);
+struct DeriveKey {
+  void declare(Command& command) {
+    add_circuit_argument(command, circuit_id).required();
+    command.uses({"--config", "--params", "--dev-params", "--backend", "--vram-limit", "--json"});
+    command.examples({"params derive porep-32g"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  std::string circuit_id;
+};
+
+int DeriveKey::run(const Options& options) const {
+  const auto id = CircuitId::parse(circuit_id);
   const server::Config config = configuration(options);
-  const std::filesystem::path& folder = config.engine.keys.path;
   const Clock::time_point start = Clock::now();
   InterruptibleWork work;
-  const groth16::ProvingKey plain = engine::open_proving_key(config.engine.keys, id);
-  const std::filesystem::path path = engine::key_files(folder, id).derived;
-  require_writable(path);
-  require_space(folder, groth16::derived_file_bytes(*plain.circuit));
-  groth16::derive_key(plain, path, *engine::open_first_backend(config.devices), work);
-  print_made(options, survey_key(folder, id), "the derived key", start);
+  const groth16::ProvingKey plain = keys::open_proving_key(config.engine.keys, id);
+  const std::filesystem::path path = keys::key_files(config.engine.keys, id).derived;
+  const auto backend = engine::open_first_backend(config.devices);
+  if (!keys::deriving_pays(id)) {
+    log_info("a derived key makes these proofs hardly faster", {{"circuit", id.name()}});
+  } else if (!backend->info().is_gpu) {
+    log_warn("on a CPU this takes over a hundred core-hours: derive it on a GPU host and copy it");
+  }
+  const auto run = [&](const groth16::ProgramCall& call) { call.run_on(*backend, work); };
+  keys::derive_into(config.engine.keys, plain, path, run, work);
+  print_made(options, survey_key(config.engine.keys, id), "the derived key", path, start);
   return kDone;
+}
+
+struct Params {
+  void declare(Command& command) {
+    command.add<ListKeys>("list", "Show which keys are there");
+    add_params_fetch(command);
+    command.add<CheckKeys>("check", "Check the digests of keys");
+    command.add<GenerateKey>("generate", "Make an insecure development key");
+    command.add<DeriveKey>("derive", "Make the derived key, with which proofs are faster");
+    command.examples({"params fetch 32GiB", "params list"});
+  }
+};
+
+}  // namespace
+
+void add_params(Command& parent) {
+  parent.add<Params>("params", "List, fetch, check and make keys");
 }
 
 }  // namespace filprove::cli

@@ -3,11 +3,12 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <format>
 #include <system_error>
 
 #include "base/bytes.h"
 #include "base/log.h"
-#include "cli/commands.h"
+#include "daemon/preflight.h"
 
 namespace filprove::cli {
 namespace {
@@ -22,22 +23,69 @@ uint64_t parse_limit(const std::string& text, std::string_view flag) {
   }
 }
 
+std::string settings_help() {
+  std::string help = "Settings for --set; each also takes the value auto:\n";
+  for (const groth16::Setting& setting : groth16::settings()) {
+    help += std::format("  {:<17} {}\n", setting.name, setting.meaning);
+  }
+  return help + std::format("  {:<17} 0 ignores a derived key, 1 uses it", "derived_key");
+}
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 }  // namespace
 
-server::Config configuration(const Options& options) {
-  const bool serving = options.command == run_serve;
+void add_listener_flags(Command& command) {
+  Options& options = command.options();
+  command.text("-l,--listen", options.listen, "ADDR", "gRPC address: unix://PATH or IP:PORT");
+  command.text("--status-listen", options.status_listen, "ADDR",
+               "HTTP address of the status page and metrics");
+}
+
+void add_state_flag(Command& command) {
+  command.text("--state", command.options().state, "DIR", "The daemon's state folder");
+}
+
+Flag add_server_flags(Command& command) {
+  Options& options = command.options();
+  const Flag server =
+      command.text("--server", options.server, "ADDR", "A daemon: unix://PATH or HOST:PORT");
+  command.text("--tls-ca", options.tls_ca, "FILE", "Use TLS, and trust this authority")
+      .needs("--server");
+  command.text("--tls-cert", options.tls_cert, "FILE", "Client certificate").needs("--tls-ca");
+  command.text("--tls-key", options.tls_key, "FILE", "Its key").needs("--tls-cert");
+  return server;
+}
+
+void add_tuning_flags(Command& command) {
+  add_tuning_flags(command, command.options().settings, "Change a tuning choice");
+}
+
+void add_tuning_flags(Command& command, std::vector<std::string>& settings,
+                      const std::string& help) {
+  command.list("--set", settings, "NAME=VALUE", help).one_at_a_time();
+  command.footer(settings_help());
+}
+
+void add_trace_flag(Command& command, std::string& file) {
+  command.text("--trace", file, "FILE", "Write a trace that Perfetto opens");
+}
+
+Flag add_circuit_argument(Command& command, std::string& circuit) {
+  return command
+      .text("ID", circuit, "", "porep, snap, wpost or winning, then -2k, -8m, -512m, -32g or -64g")
+      .circuit_name();
+}
+
+server::Config daemon_configuration(const Options& options) {
   std::optional<std::filesystem::path> file;
   if (!options.config.empty()) file = options.config;
-  // Only the daemon carries on without the file, because cuzk does.
-  if (file && !serving && !std::filesystem::exists(*file)) {
-    fail(Fault::kUsage, "the configuration file ", options.config, " does not exist");
-  }
   server::Config config = server::read_config(file);
 
-  if (!options.listen.empty()) config.listen = options.listen;
-  if (!options.status_listen.empty()) config.status_listen = options.status_listen;
+  if (!options.state.empty()) config.state_folder = options.state;
+  if (!options.listen.empty()) config.of<server::CuzkSettings>().listen = options.listen;
+  if (!options.status_listen.empty())
+    config.of<server::WebSettings>().listen = options.status_listen;
   if (!options.params.empty()) config.engine.keys.path = options.params;
   if (options.dev_params) config.engine.keys.dev_params = true;
   if (!options.backend.empty()) config.devices.backend = engine::parse_backend(options.backend);
@@ -47,11 +95,23 @@ server::Config configuration(const Options& options) {
   if (!options.memory_limit.empty()) {
     config.engine.memory_budget = parse_limit(options.memory_limit, "--memory-limit");
   }
-  if (options.command != run_bench_ablate) apply_settings(options.settings, config.engine);
-  if (!serving) {
-    config.engine.watch_keys = false;
-    config.engine.preload.clear();
+  apply_settings(options.settings, config.engine);
+  return config;
+}
+
+void require_named_configuration(const Options& options) {
+  if (!options.config.empty() && !std::filesystem::exists(options.config)) {
+    fail(Fault::kUsage, "the configuration file ", options.config, " does not exist");
   }
+}
+
+server::Config configuration(const Options& options) {
+  require_named_configuration(options);
+  server::Config config = daemon_configuration(options);
+  config.engine.preload.clear();
+  config.engine.derive.clear();
+  config.engine.key_scan_interval = {};
+  config.engine.max_wait = {};  // a person would rather hear at once that the card is full
   return config;
 }
 
@@ -71,18 +131,20 @@ void apply_settings(std::span<const std::string> assignments, engine::Settings& 
 }
 
 std::unique_ptr<server::Client> connect(const Options& options) {
+  server::check_process_limits();
   return std::make_unique<server::Client>(
       options.server, server::ClientTls{options.tls_ca, options.tls_cert, options.tls_key});
 }
 
-engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission) {
+engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission,
+                               Clock::time_point deadline) {
   const Clock::time_point start = Clock::now();
-  server::RemoteProof remote = client.prove(std::move(submission));
-  return {.job = std::move(remote.job),
-          .proof = std::move(remote.proof),
-          .start = start,
-          .total = Clock::now() - start,
-          .spans = std::move(remote.spans)};
+  server::RemoteProof remote = client.prove(std::move(submission), deadline);
+  return {{.job = std::move(remote.job),
+           .start = start,
+           .total = Clock::now() - start,
+           .spans = std::move(remote.spans)},
+          std::move(remote.proof)};
 }
 
 void require_writable(const std::filesystem::path& path) {

@@ -6,14 +6,30 @@
 #include <span>
 #include <string>
 
-#include "cli/options.h"
-#include "server/client.h"
-#include "server/config.h"
+#include "cli/command.h"
+#include "daemon/config.h"
+#include "frontends/cuzk/client.h"
 
 namespace filprove::cli {
 
-// The configuration file with the flags laid over it. Every command sees what a daemon that was
-// started with the same flags would see.
+// Flags that several commands take. The first three fill in command.options().
+void add_listener_flags(Command& command);
+void add_state_flag(Command& command);
+// --server, which it returns, and the flags for TLS.
+Flag add_server_flags(Command& command);
+// --set, and the list of settings in --help. By default it fills in command.options().
+void add_tuning_flags(Command& command);
+void add_tuning_flags(Command& command, std::vector<std::string>& settings,
+                      const std::string& help);
+void add_trace_flag(Command& command, std::string& file);
+Flag add_circuit_argument(Command& command, std::string& circuit);
+
+// Throws kUsage if --config names a file that is not there. Only the daemon carries on without it,
+// because cuzk does.
+void require_named_configuration(const Options& options);
+// The configuration file with the flags laid over it.
+server::Config daemon_configuration(const Options& options);
+// For the other commands: the same, but a file that was named must exist, and nothing is preloaded.
 server::Config configuration(const Options& options);
 
 // Applies each NAME=VALUE: those of groth16::Tuning, and derived_key. Throws kUsage.
@@ -22,7 +38,8 @@ void apply_settings(std::span<const std::string> assignments, engine::Settings& 
 // The client for --server.
 std::unique_ptr<server::Client> connect(const Options& options);
 // As Engine::prove, through a daemon. The outcome's time is the caller's.
-engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission);
+engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission,
+                               Clock::time_point deadline = Clock::time_point::max());
 
 // Throws now if writing `path` later is bound to fail, so that no long work is lost to a typo.
 void require_writable(const std::filesystem::path& path);

@@ -1,40 +1,24 @@
-// The commands about a daemon: serve and status.
-#include <cstdlib>
+// status: what a daemon is doing.
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/bytes.h"
-#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/setup.h"
-#include "server/serve.h"
 
 namespace filprove::cli {
 namespace {
 
-// As in cuzk, RUST_LOG wins over the flag, and the flag over the file.
-void set_up_log(const Options& options, const server::Config& config) {
-  if (options.log_format.empty() && !config.log_format.empty()) {
-    set_log_format(parse_log_format(config.log_format));
-  }
-  if (options.log_level.empty() && !config.log_level.empty()) {
-    set_log_level(parse_log_level(config.log_level));
-  }
-  const char* const filter = std::getenv("RUST_LOG");
-  if (filter == nullptr || *filter == '\0') return;
-  try {
-    set_log_level(parse_log_level(filter));
-  } catch (const Error& error) {
-    log_warn(concat("RUST_LOG is ignored: ", error.what()));
-  }
-}
-
 Json status_as_json(const server::RemoteStatus& status) {
-  Json json = {{"uptime_seconds", status.uptime_seconds},
+  Json json = {{"version", status.version},
+               {"commit", status.commit},
+               {"uptime_seconds", status.uptime_seconds},
                {"total_proofs_completed", status.total_proofs_completed},
                {"total_proofs_failed", status.total_proofs_failed},
                {"devices", Json::array()},
                {"keys", Json::array()},
+               {"derivations", Json::array()},
                {"queues", Json::array()}};
   for (const auto& gpu : status.gpus) {
     json["devices"].push_back({{"ordinal", gpu.ordinal},
@@ -51,7 +35,15 @@ Json status_as_json(const server::RemoteStatus& status) {
     json["keys"].push_back({{"circuit_id", key.circuit_id},
                             {"tier", engine::tier_name(key.tier)},
                             {"size_bytes", key.size_bytes},
-                            {"ref_count", key.ref_count}});
+                            {"ref_count", key.ref_count},
+                            {"state", key.state},
+                            {"problem", key.problem}});
+  }
+  for (const auto& derivation : status.derivations) {
+    json["derivations"].push_back({{"circuit_id", derivation.circuit_id},
+                                   {"state", derivation.state},
+                                   {"percent", derivation.percent},
+                                   {"problem", derivation.problem}});
   }
   for (const auto& queue : status.queues) {
     json["queues"].push_back({{"proof_kind", queue.proof_kind},
@@ -74,42 +66,62 @@ void print_status(const server::RemoteStatus& status) {
     devices.add({concat(gpu.ordinal), gpu.name, size(gpu.vram_used_bytes),
                  size(gpu.vram_free_bytes), state});
   }
-  Table keys("llrr");
-  keys.add({"KEY", "TIER", "SIZE", "USERS"});
+  Table keys("llrrl");
+  keys.add({"KEY", "TIER", "SIZE", "USERS", "FILE"});
   for (const auto& key : status.keys) {
     keys.add({key.circuit_id, std::string(engine::tier_name(key.tier)), format_size(key.size_bytes),
-              concat(key.ref_count)});
+              concat(key.ref_count),
+              key.problem.empty() ? key.state : key.state + ": " + key.problem});
   }
   Table queues("lrr");
   queues.add({"QUEUE", "WAITING", "RUNNING"});
   for (const auto& queue : status.queues) {
     queues.add({queue.proof_kind, concat(queue.pending), concat(queue.in_progress)});
   }
+  if (!status.version.empty()) print_text("filprove ", status.version, " (", status.commit, ")");
   print_text("up ", format_duration(std::chrono::seconds(status.uptime_seconds)), "; ",
              status.total_proofs_completed, " completed, ", status.total_proofs_failed, " failed");
   for (const Table* table : {&devices, &keys, &queues}) {
     print_line("");
     table->print();
   }
+  if (status.derivations.empty()) return;
+  Table derivations("lrll");
+  derivations.add({"DERIVED KEY", "DONE", "STATE"});
+  for (const auto& one : status.derivations) {
+    derivations.add({one.circuit_id, concat(std::floor(one.percent), "%"), one.state, one.problem});
+  }
+  print_line("");
+  derivations.print();
 }
 
-}  // namespace
+struct Status {
+  void declare(Command& command) {
+    add_server_flags(command);
+    command.footer("Without --server it asks at daemon.listen of the configuration file.");
+    command.uses({"--config", "--json"});
+    command.examples({"status", "status --server 10.0.0.5:9820 --json"});
+  }
+  [[nodiscard]] int run(const Options& options) const;
+};
 
-int run_serve(const Options& options) {
-  const server::Config config = configuration(options);
-  set_up_log(options, config);
-  server::serve(config);
-  return kDone;
-}
-
-int run_status(const Options& options) {
-  const server::RemoteStatus status = connect(options)->status();
+int Status::run(const Options& options) const {
+  Options client = options;
+  if (client.server.empty())
+    client.server = configuration(options).of<server::CuzkSettings>().listen;
+  const server::RemoteStatus status = connect(client)->status();
   if (options.json) {
     print_json(status_as_json(status));
   } else {
     print_status(status);
   }
   return kDone;
+}
+
+}  // namespace
+
+void add_status(Command& parent) {
+  parent.add<Status>("status", "Show a daemon's devices, keys and queue");
 }
 
 }  // namespace filprove::cli

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, Self
 
-from support import Json
+from support import Json, decode
 
 FLAGS = [
     "--headless",
@@ -16,11 +16,13 @@ FLAGS = [
     "--disable-component-update",
     "--disable-quic",
     "--disable-sync",
+    "--hide-scrollbars",
     "--no-first-run",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 ]
+KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
 if os.geteuid() == 0:
     FLAGS.append("--no-sandbox")  # Chromium's sandbox does not start as root.
 
@@ -78,3 +80,49 @@ class Browser:
     def each(self, selector: str, attribute: str = "textContent") -> list[str]:
         nodes = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{nodes}].map((node) => node.{attribute})")
+
+    def use_screen(self, width: int, height: int, phone: bool) -> None:
+        size = {"width": width, "height": height, "deviceScaleFactor": 1}
+        self.call("Emulation.setDeviceMetricsOverride", **size, mobile=phone)
+        self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
+
+    def centre(self, selector: str) -> Json:
+        """Of the first match, once it has been scrolled into view."""
+        node = f"document.querySelector({json.dumps(selector)})"
+        self.evaluate(f"{node}.scrollIntoView({{block: 'center'}})")
+        # Chromium aims input at what it last drew.
+        for _ in range(3):
+            self.evaluate("new Promise(requestAnimationFrame)")
+        box = self.evaluate(f"{node}.getClientRects()[0].toJSON()")
+        return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+
+    def tap(self, selector: str) -> None:
+        self.call(
+            "Input.dispatchTouchEvent", type="touchStart", touchPoints=[self.centre(selector)]
+        )
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def click(self, selector: str) -> None:
+        place = self.centre(selector)
+        for step in ["mousePressed", "mouseReleased"]:
+            self.call("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **place)
+
+    def press(self, key: str) -> None:
+        text = {"text": "\r"} if key == "Enter" else {}
+        names = {"key": key, "code": key, "windowsVirtualKeyCode": KEY_CODES[key]}
+        self.call("Input.dispatchKeyEvent", type="keyDown", **names, **text)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **names)
+
+    def tab_to(self, selector: str) -> None:
+        for _ in range(200):
+            self.press("Tab")
+            if self.evaluate(f"document.activeElement.matches({json.dumps(selector)})"):
+                return
+        raise AssertionError(f"Tab does not reach {selector}")
+
+    def screenshot(self, path: Path) -> None:
+        size = self.call("Page.getLayoutMetrics")["cssContentSize"]
+        shot = self.call(
+            "Page.captureScreenshot", captureBeyondViewport=True, clip={**size, "scale": 1}
+        )
+        path.write_bytes(decode(shot["data"]))

@@ -14,6 +14,7 @@ def clean_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RUST_LOG", raising=False)
         patch.setenv("FIL_PROOFS_PARAMETER_CACHE", str(tmp_path_factory.mktemp("no-keys")))
+        patch.setenv("STATE_DIRECTORY", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -85,13 +85,27 @@ def save(path: Path, value: object) -> Path:
 class Daemon:
     """A daemon on a Unix socket in `folder`, logging JSON to a file there or into a pipe."""
 
-    def __init__(self, folder: Path, *arguments: object, pipe: bool = False) -> None:
-        self.address = f"unix://{folder}/d.sock"
+    def __init__(
+        self,
+        folder: Path,
+        *arguments: object,
+        pipe: bool = False,
+        address: str = "",
+        **options: Any,
+    ) -> None:
+        self.address = address or f"unix://{folder}/d.sock"
         self.folder = folder
         listen = ["-l", self.address, "--status-listen", "127.0.0.1:0", "--log-format", "json"]
+        if "--status-listen" in arguments:
+            del listen[2:4]
+        if "--state" not in arguments:
+            listen += ["--state", str(folder / "state")]
         with (folder / "d.log").open("wb") as file:
             self.process = subprocess.Popen(
-                command(*arguments, *listen), stderr=subprocess.PIPE if pipe else file, bufsize=0
+                command(*arguments, *listen),
+                stderr=subprocess.PIPE if pipe else file,
+                bufsize=0,
+                **options,
             )
         self._source: IO[bytes] = self.process.stderr or (folder / "d.log").open("rb")
         self._log = b""

@@ -1,10 +1,11 @@
 """Bad inputs and keys get an error that names the cause, and the daemon proves the next job."""
 
 import json
+import os
 import shutil
 
 import pytest
-from support import Daemon, decode, encode, flip_bit, load, refusal, run, save, using
+from support import Daemon, command, decode, encode, flip_bit, load, refusal, run, save, using
 
 
 def with_c1(request, change):
@@ -53,6 +54,20 @@ def test_corrupt_post_path(daemon, keys, sample, tmp_path):
     assert sector in refusal("check", "--request", bad)
     assert sector in refusal(*daemon.prove_command(bad))
     daemon.prove_and_verify(sample(), keys)
+
+
+def test_check_of_one_sector_does_not_pad_it_to_a_partition(tmp_path):
+    path = tmp_path / "one.json"
+    run("sample", "wpost-32g", "--sectors", 1, "--out", path)
+    # The witness of all 2,349 slots takes 4 GiB.
+    arguments = command("check", "--request", path)
+    _, status, usage = os.wait4(os.posix_spawn(arguments[0], arguments, os.environ), 0)
+    assert status == 0
+    assert usage.ru_maxrss * 1024 < 1 << 30
+    request = load(path)
+    entry = decode(request["vanilla_proofs"][0])
+    request["vanilla_proofs"][0] = encode(flip_bit(entry, len(entry) - 64))
+    assert "faulty sectors" in refusal("check", "--request", save(path, request))
 
 
 def test_check_places_a_corrupt_porep_path(sample, tmp_path):

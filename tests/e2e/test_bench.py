@@ -87,3 +87,12 @@ def test_compare_refuses_what_it_cannot_compare(tmp_path):
     for text in ["", "[" * 100_000, '{"format": 2}', '{"format": 1, "circuit": "x", "runs": []}']:
         (tmp_path / "bad").write_text(text)
         assert "not a report" in refusal("bench", "compare", good, tmp_path / "bad")
+
+
+def test_it_uses_the_key_of_the_configuration_file(keys, tmp_path):
+    config = tmp_path / "bench.toml"
+    config.write_text(f'[srs]\nparam_cache = "{keys}"\ndev_params = true\n')
+    out = tmp_path / "out"
+    result_of("bench", "wpost-2k", "-c", config, "--backend", "cpu", "--runs", 1, "--out", out)
+    (kept,) = (out / "vk").iterdir()
+    assert kept.read_bytes() == (keys / kept.name).read_bytes()

@@ -23,7 +23,9 @@ from support import (
 
 
 def test_version_and_help():
-    assert re.fullmatch(r"filprove \d+\.\d+\.\d+\n", run("--version").stdout)
+    assert re.fullmatch(
+        r"filprove \d+\.\d+\.\d+ \(([0-9a-f]{12,}(-dirty)?|unknown)\)\n", run("--version").stdout
+    )
     assert "doctor" in run("--help").stdout
     assert "window_h" in run("bench", "ablate", "--help").stdout
 
@@ -46,7 +48,6 @@ def test_version_and_help():
         ("check wpost --input x", "--proof-type, --randomness"),
         ("check porep --input x --randomness 00", "does not take --randomness"),
         ("check --request x --miner 1000", "excludes"),
-        ("status", "--server"),
         ("bench", "needs a circuit"),
         ("bench wpost-2k --runs 0", "--runs"),
         ("bench wpost-2k --set speed=11", "window_h"),
@@ -203,6 +204,15 @@ def test_status_of_a_daemon(daemon, keys, sample):
     assert found["total_proofs_completed"] == 1
     assert [(key["circuit_id"], key["tier"]) for key in found["keys"]] == [("wpost-2k", "hot")]
     assert re.search(r"wpost-2k +hot", run("status", "--server", daemon.address).stdout)
+
+
+def test_doctor_knows_an_unfinished_download(own_keys):
+    params = next(own_keys.glob("*.params"))
+    params.with_name(params.name + ".aria2").touch()
+    checks = result_of("doctor", *using(own_keys), status=1)["checks"]
+    (key,) = (check for check in checks if check["check"] == "key")
+    assert "has not finished" in key["detail"]
+    assert checks[-1]["check"] == "self-test"
 
 
 def test_doctor(own_keys):

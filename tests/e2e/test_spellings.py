@@ -1,6 +1,7 @@
 """Input as people have it gives the same result as the clean form."""
 
 import base64
+import gzip
 import json
 
 import pytest
@@ -125,3 +126,65 @@ def test_sizes_and_a_cuzk_file_as_editors_save_it(size, keys, tmp_path):
     with Daemon(tmp_path, "serve", "--memory-limit", size, *using(keys)) as daemon:
         assert daemon.get("/status")["memory"]["total_bytes"] == 2 * 2**30
     assert result_of("params", "list", "-c", tmp_path / "cuzk.toml")["folder"] == str(keys)
+
+
+def verify_post(request, keys, proof, *flags):
+    randomness = decode(request["randomness"]).hex()
+    return ["verify", "wpost", "--proof", proof, *using(keys), "--randomness", randomness, *flags]
+
+
+def test_vanilla_files_of_cuzk_bench(keys, sample, proof, tmp_path):
+    request = load(sample())
+    first, second = request["vanilla_proofs"]
+    for texts in [
+        [json.dumps([first, second])],
+        [from_an_editor([first, second]).replace("/", "\\/")],
+        [json.dumps(first), base64.encodebytes(decode(second)).decode()],
+    ]:
+        paths = [tmp_path / str(i) for i in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text.encode())
+        run(*verify_post(request, keys, proof, "--proof-type", 10, "--input", *paths))
+
+
+def test_a_file_of_another_format_is_called_that(keys, sample, proof, tmp_path):
+    request = load(sample())
+    entries = request["vanilla_proofs"]
+    file = tmp_path / "input"
+    for contents, called in {
+        b"": "empty",
+        b"[]": "empty JSON array",
+        b"<html>Not Found</html>": "text that starts with '<html>",
+        proof.read_bytes(): "binary data of another format",
+        sample().read_bytes(): "after --request",
+        gzip.compress(decode(entries[0])): "compressed",
+        json.dumps(entries).encode()[:-9]: "truncated JSON",
+        json.dumps(entries).encode("utf-16"): "UTF-16",
+        json.dumps([entries[0], "aGVsbG8="]).encode(): "entry 1",
+        decode(load(sample("snap-2k"))["vanilla_proofs"][0]): "of SnapDeals",
+    }.items():
+        file.write_bytes(contents)
+        message = refusal(*verify_post(request, keys, proof, "--proof-type", 10, "--input", file))
+        assert called in message
+        assert "faulty" not in message
+    file.write_bytes((1).to_bytes(8, "little") + decode(entries[0])[8:])
+    assert "not a JSON object" in refusal("check", "porep", "--input", file)
+
+
+def test_proof_types_by_name(keys, sample, proof, porep, tmp_path):
+    request = load(sample())
+    verify = verify_post(request, keys, proof, *input_files(request, tmp_path)[2:], "--proof-type")
+    for name in [
+        "StackedDrgWindow2KiBV1_2",
+        "RegisteredPoStProof_StackedDrgWindow2KiBV1_1",
+        "2kib",
+    ]:
+        run(*verify, name)
+    refusal(*verify, "StackedDrgWindow2KiBV1")
+    assert "StackedDrgWindow32GiBV1_2" in refusal(*verify, "StackedDrgWinning2KiBV1", status=2)
+
+    request, envelope, inner = porep
+    (tmp_path / "c1").write_text(json.dumps(envelope))
+    check = ["check", "porep", "--input", tmp_path / "c1", "--miner", request["miner_id"]]
+    run(*check, "--proof-type", inner["registered_proof"])
+    assert "is 13" in refusal(*check, "--proof-type", "StackedDrg32GiBV1_1_Feat_SyntheticPoRep")

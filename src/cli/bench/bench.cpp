@@ -1,4 +1,5 @@
 // bench ID: times proofs of one circuit.
+#include <absl/strings/str_join.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -11,8 +12,8 @@
 
 #include "base/bytes.h"
 #include "base/log.h"
+#include "cli/bench/laboratory.h"
 #include "cli/commands.h"
-#include "cli/laboratory.h"
 
 namespace filprove::cli {
 namespace {
@@ -78,6 +79,17 @@ double busy_seconds(std::span<const Run> runs) {
   return Seconds(engine::covered(flights)).count();
 }
 
+// The mean, since a job may copy part of the key for others.
+uint64_t upload_bytes(std::span<const Run> runs) {
+  uint64_t total = 0;
+  for (const Run& run : runs) {
+    for (const engine::JobSpan& span : run.outcome.spans) {
+      if (span.phase == Phase::kUpload) total += span.bytes;
+    }
+  }
+  return total / runs.size();
+}
+
 Json measurements(std::span<const Run> runs, Seconds per_record) {
   std::vector<double> coverage;
   std::vector<double> records;
@@ -97,6 +109,7 @@ Json measurements(std::span<const Run> runs, Seconds per_record) {
           {"slowest_seconds", std::ranges::max(timings.total)},
           {"proofs_per_second", static_cast<double>(runs.size()) / busy_seconds(runs)},
           {"phases", phases_json(median_phases(timings))},
+          {"upload_bytes_per_proof", upload_bytes(runs)},
           {"span_coverage", median(coverage)},
           {"records_per_job", median(records)},
           {"seconds_per_record", per_record.count()},
@@ -110,10 +123,8 @@ void print_report(const Json& report, std::span<const Run> runs) {
   const auto size = [&](const char* name) {
     return report[name].is_null() ? "unknown" : format_size(report[name].get<uint64_t>());
   };
-  std::string devices;
-  for (const Json& device : report["devices"]) {
-    devices += (devices.empty() ? "" : ", ") + device.get<std::string>();
-  }
+  const std::string devices =
+      absl::StrJoin(report["devices"].get<std::vector<std::string>>(), ", ");
   Table table("ll");
   table.add({"circuit", concat(report["circuit"].get<std::string>(), " on ", devices,
                                report["derived_key"] == true ? ", derived key" : "")});
@@ -122,6 +133,7 @@ void print_report(const Json& report, std::span<const Run> runs) {
   table.add({"throughput",
              concat("a proof every ", format_duration(Seconds(1 / number("proofs_per_second"))),
                     ", ", number("concurrency"), " in flight")});
+  table.add({"uploaded per proof", size("upload_bytes_per_proof")});
   table.add({"key load", time("key_load_seconds")});
   table.add({"peak host memory", size("peak_rss_bytes")});
   table.add({"peak GPU memory", size("peak_vram_bytes")});
@@ -135,23 +147,40 @@ void print_report(const Json& report, std::span<const Run> runs) {
   table.print();
 }
 
-}  // namespace
+struct Bench {
+  void declare(Command& command) {
+    add_circuit_argument(command, bench.circuit);
+    command.number("--runs,--count", bench.runs, "Timed proofs [5]", 1, 1'000'000);
+    command.number("--concurrency", bench.concurrency, "Requests in flight [1]", 1, 256);
+    bench.declare(command);
+    command.examples(
+        {"bench wpost-2k", "bench porep-32g --params /nvme/keys --json > report.json"});
+    add_tuning_flags(command);
+    add_server_flags(command).excludes("--set").excludes("--derived");
+    add_bench_compare(command);
+    add_bench_ablate(command);
+  }
+  [[nodiscard]] int run(const Options& options) const;
 
-int run_bench(const Options& options) {
-  if (options.circuit.empty()) {
-    fail(Fault::kUsage, "bench needs a circuit such as porep-32g, or compare or ablate");
+  BenchOptions bench;
+};
+
+int Bench::run(const Options& options) const {
+  if (bench.circuit.empty() && bench.request.empty()) {
+    fail(Fault::kUsage,
+         "bench needs a circuit such as porep-32g, --request FILE, or compare or ablate");
   }
   const Seconds per_record = measure_record();
-  Laboratory laboratory(options, options.bench.warmup + options.bench.runs);
+  Laboratory laboratory(options, bench, bench.warmup + bench.runs);
   const Seconds key_load = laboratory.load_key();
   log_info("the key is ready", {{"seconds", key_load.count()}});
-  for (size_t number = 0; number < options.bench.warmup; ++number) {
+  for (size_t number = 0; number < bench.warmup; ++number) {
     const Run run = laboratory.prove(number);
     laboratory.verify(run);
     laboratory.announce(run, "warm-up");
   }
   std::exception_ptr stop;
-  const std::vector<Run> runs = timed_runs(laboratory, options.bench, stop);
+  const std::vector<Run> runs = timed_runs(laboratory, bench, stop);
   if (runs.empty()) std::rethrow_exception(stop);
   for (const Run& run : runs) laboratory.verify(run);
 
@@ -160,7 +189,7 @@ int run_bench(const Options& options) {
   report["settings"] = options.settings;
   report["derived_key"] =
       options.server.empty() ? Json(runs.front().outcome.used_derived_key) : Json();
-  report["concurrency"] = options.bench.concurrency;
+  report["concurrency"] = bench.concurrency;
   report["key_load_seconds"] = key_load.count();
   report.update(measurements(runs, per_record));
   laboratory.save(report, runs);
@@ -172,5 +201,9 @@ int run_bench(const Options& options) {
   if (stop) std::rethrow_exception(stop);
   return kDone;
 }
+
+}  // namespace
+
+void add_bench(Command& parent) { parent.add<Bench>("bench", "Measure proofs, and compare runs"); }
 
 }  // namespace filprove::cli

@@ -1,4 +1,4 @@
-#include "cli/child.h"
+#include "cli/bench/child.h"
 
 #include <fcntl.h>
 #include <spawn.h>

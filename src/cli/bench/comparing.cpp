@@ -1,6 +1,5 @@
 // bench compare and bench ablate: what changed, by how much, and in which phase.
 #include <algorithm>
-#include <cmath>
 #include <exception>
 #include <format>
 #include <nlohmann/json.hpp>
@@ -9,47 +8,16 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/commands.h"
-#include "cli/laboratory.h"
+#include "cli/bench/laboratory.h"
+#include "cli/comparison.h"
 
 namespace filprove::cli {
 namespace {
 
-std::string verdict_name(Verdict verdict) {
-  if (verdict == Verdict::kSame) return "same";
-  return verdict == Verdict::kSlower ? "slower" : "faster";
-}
-
-std::string signed_time(double seconds) {
-  return (seconds < 0 ? "-" : "+") + format_duration(Seconds(std::abs(seconds)));
-}
-
-std::string signed_share(const Change& change) {
-  return change.before > 0 ? std::format("{:+.1f}%", 100 * change.difference() / change.before)
-                           : "";
-}
-
-std::string noise_text(const Change& change) {
-  return change.noise ? "±" + format_duration(Seconds(*change.noise)) : "unknown";
-}
-
-Json change_json(const Change& change, Verdict verdict) {
-  return {{"before_seconds", change.before},
-          {"after_seconds", change.after},
-          {"change_seconds", change.difference()},
-          {"noise_seconds", change.noise ? Json(*change.noise) : Json()},
-          {"verdict", verdict_name(verdict)}};
-}
-
-Json comparison_json(const Comparison& comparison) {
-  Json json = change_json(comparison.total, comparison.verdict);
-  json["cause"] = comparison.cause().empty() ? Json() : Json(comparison.cause());
-  json["phases"] = Json::object();
-  for (const PhaseChange& phase : comparison.phases) {
-    json["phases"][phase.phase] = change_json(phase.change, phase.verdict);
-  }
-  return json;
-}
+using telemetry::by_cost;
+using telemetry::Comparison;
+using telemetry::PhaseChange;
+using telemetry::Verdict;
 
 struct Report {
   std::string circuit;
@@ -93,32 +61,13 @@ Report read_report(const std::string& path) {
   return report;
 }
 
-void print_comparison(const Comparison& comparison) {
-  Table table("lrrrrrl");
-  table.add({"PHASE", "BEFORE", "AFTER", "CHANGE", "", "NOISE"});
-  const auto add = [&](const std::string& name, const Change& change, Verdict verdict) {
-    table.add({name, format_duration(Seconds(change.before)),
-               format_duration(Seconds(change.after)), signed_time(change.difference()),
-               signed_share(change), noise_text(change),
-               verdict == Verdict::kSame ? "" : verdict_name(verdict)});
-  };
-  for (const PhaseChange& phase : comparison.phases) add(phase.phase, phase.change, phase.verdict);
-  add("total", comparison.total, comparison.verdict);
-  table.print();
-  if (comparison.verdict != Verdict::kSlower) {
-    print_line("no regression");
-  } else {
-    print_text("regression of ", signed_time(comparison.total.difference()),
-               comparison.cause().empty() ? "" : ", most of all in " + comparison.cause());
-  }
-}
-
 struct Variant {
   std::string name;
   engine::Settings settings;
   std::vector<Run> runs;
   std::string error;  // why it cannot run
   Comparison comparison;
+  std::optional<size_t> rounds_to_tell;  // set if the noise leaves it inconclusive
 };
 
 // The baseline, each setting alone, and all together unless two of them have the same name.
@@ -137,10 +86,10 @@ std::vector<Variant> variants_of(const std::vector<std::string>& assignments,
 }
 
 // Each round starts one variant further on, so that drift favours none.
-void run_rounds(Laboratory& laboratory, std::vector<Variant>& variants,
-                const BenchOptions& options) {
-  size_t number = options.warmup;
-  for (size_t round = 0; round < options.rounds; ++round) {
+void run_rounds(Laboratory& laboratory, std::vector<Variant>& variants, size_t first_run,
+                size_t rounds) {
+  size_t number = first_run;
+  for (size_t round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < variants.size(); ++i) {
       Variant& variant = variants[(round + i) % variants.size()];
       if (!variant.error.empty()) continue;
@@ -180,14 +129,16 @@ void rank(std::span<Variant> alone) {
 void print_ranking(double baseline_seconds, std::span<const Variant> variants) {
   Table table("lrrrrl");
   table.add({"SETTING", "PER PROOF", "COST", "", "NOISE", "WHERE"});
-  for (const auto& [name, settings, runs, error, comparison] : variants) {
+  for (const auto& [name, settings, runs, error, comparison, rounds] : variants) {
     if (!error.empty()) {
       table.add({name, "-", "-", "", "-", error});
       continue;
     }
     table.add({name, format_duration(Seconds(comparison.total.after)),
                signed_time(comparison.total.difference()), signed_share(comparison.total),
-               noise_text(comparison.total), where(comparison)});
+               noise_text(comparison.total),
+               rounds ? concat("inconclusive: about ", *rounds, " rounds would tell")
+                      : where(comparison)});
   }
   table.add({"baseline", format_duration(Seconds(baseline_seconds))});
   print_line("");
@@ -198,22 +149,35 @@ Json variant_json(const Variant& variant) {
   Json json = {{"setting", variant.name}};
   json.update(variant.error.empty() ? comparison_json(variant.comparison)
                                     : Json{{"error", variant.error}});
+  if (variant.rounds_to_tell) json["rounds_to_tell"] = *variant.rounds_to_tell;
   return json;
 }
 
-}  // namespace
+struct Compare {
+  void declare(Command& command) {
+    command.uses({"--json"});
+    command.examples({"bench compare before.json after.json"});
+    command.text("BEFORE", before_file, "FILE", "The earlier report").required();
+    command.text("AFTER", after_file, "FILE", "The later report").required();
+    add_threshold_flag(command, threshold_percent);
+  }
+  [[nodiscard]] int run(const Options& options) const;
 
-int run_bench_compare(const Options& options) {
-  const Report before = read_report(options.bench.before);
-  const Report after = read_report(options.bench.after);
+  std::string before_file;
+  std::string after_file;
+  double threshold_percent = 5;
+};
+
+int Compare::run(const Options& options) const {
+  const Report before = read_report(before_file);
+  const Report after = read_report(after_file);
   if (before.circuit != after.circuit) {
     fail(Fault::kUsage, "one report is of ", before.circuit, " and the other of ", after.circuit);
   }
   if (before.conditions != after.conditions) {
     log_warn("the reports differ in devices or concurrency");
   }
-  const Comparison comparison =
-      compare(before.timings, after.timings, options.bench.threshold_percent / 100);
+  const Comparison comparison = compare(before.timings, after.timings, threshold_percent / 100);
   const bool regression = comparison.verdict == Verdict::kSlower;
   if (options.json) {
     Json result = {{"circuit", before.circuit}, {"regression", regression}};
@@ -225,18 +189,39 @@ int run_bench_compare(const Options& options) {
   return regression ? kBadInput : kDone;
 }
 
-int run_bench_ablate(const Options& options) {
-  if (options.settings.empty()) fail(Fault::kUsage, "bench ablate needs --set NAME=VALUE to try");
-  const size_t count = variants_of(options.settings, {}).size();
-  Laboratory laboratory(options, options.bench.warmup + (options.bench.rounds * count));
-  std::vector<Variant> variants = variants_of(options.settings, laboratory.settings());
+struct Ablate {
+  void declare(Command& command) {
+    add_circuit_argument(command, bench.circuit);
+    command.examples({"bench ablate wpost-2k --set window_h=6 --set threads=1"});
+    add_tuning_flags(command, to_try, "A setting to try alone, and with all the others");
+    command
+        .list("--base", command.options().settings, "NAME=VALUE",
+              "A setting for every run, the baseline's too")
+        .one_at_a_time();
+    command.number("--rounds", rounds, "Proofs with each variant [3]", 1, 10'000);
+    add_threshold_flag(command, threshold_percent);
+    bench.declare(command);
+  }
+  [[nodiscard]] int run(const Options& options) const;
+
+  BenchOptions bench;
+  std::vector<std::string> to_try;
+  uint64_t rounds = 3;
+  double threshold_percent = 5;
+};
+
+int Ablate::run(const Options& options) const {
+  if (to_try.empty()) fail(Fault::kUsage, "bench ablate needs --set NAME=VALUE to try");
+  const size_t count = variants_of(to_try, {}).size();
+  Laboratory laboratory(options, bench, bench.warmup + (rounds * count));
+  std::vector<Variant> variants = variants_of(to_try, laboratory.settings());
   const Seconds key_load = laboratory.load_key();
-  for (size_t number = 0; number < options.bench.warmup; ++number) {
+  for (size_t number = 0; number < bench.warmup; ++number) {
     laboratory.announce(laboratory.prove(number), "warm-up");
   }
   std::exception_ptr stop;
   try {
-    run_rounds(laboratory, variants, options.bench);
+    run_rounds(laboratory, variants, bench.warmup, rounds);
   } catch (const Error&) {
     // What has been measured is still worth a report.
     if (variants.front().runs.empty()) throw;
@@ -247,18 +232,20 @@ int run_bench_ablate(const Options& options) {
   std::vector<Run> runs;
   for (Variant& variant : variants) {
     if (variant.runs.empty() && variant.error.empty()) variant.error = "stopped before its turn";
-    variant.comparison =
-        compare(baseline, timings_of(variant.runs), options.bench.threshold_percent / 100);
+    variant.comparison = compare(baseline, timings_of(variant.runs), threshold_percent / 100);
+    const telemetry::Change& total = variant.comparison.total;
+    variant.rounds_to_tell =
+        runs_to_tell(total, total.before * threshold_percent / 100, variant.runs.size());
     runs.insert(runs.end(), variant.runs.begin(), variant.runs.end());
   }
   const std::span<Variant> tried = std::span(variants).subspan(1);
-  const std::span<Variant> alone = tried.first(options.settings.size());
+  const std::span<Variant> alone = tried.first(to_try.size());
   rank(alone);
 
   Json report = laboratory.describe();
   report["complete"] = !stop;
-  report["base"] = options.bench.base_settings;
-  report["rounds"] = options.bench.rounds;
+  report["base"] = options.settings;
+  report["rounds"] = rounds;
   report["key_load_seconds"] = key_load.count();
   report["baseline"] = {{"seconds_per_proof", median(baseline.total)},
                         {"phases", phases_json(median_phases(baseline))}};
@@ -272,6 +259,16 @@ int run_bench_ablate(const Options& options) {
   }
   if (stop) std::rethrow_exception(stop);
   return kDone;
+}
+
+}  // namespace
+
+void add_bench_compare(Command& parent) {
+  parent.add<Compare>("compare", "Compare two reports of bench --json");
+}
+
+void add_bench_ablate(Command& parent) {
+  parent.add<Ablate>("ablate", "Rank settings by what each one costs");
 }
 
 }  // namespace filprove::cli

@@ -1,4 +1,4 @@
-#include "cli/laboratory.h"
+#include "cli/bench/laboratory.h"
 
 #include <sys/resource.h>
 
@@ -12,11 +12,12 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/child.h"
+#include "cli/bench/child.h"
 #include "cli/job.h"
-#include "engine/key_files.h"
-#include "engine/trace.h"
-#include "server/request_file.h"
+#include "frontends/cuzk/request_file.h"
+#include "keys/folder.h"
+#include "telemetry/build_info.h"
+#include "telemetry/trace.h"
 
 namespace filprove::cli {
 namespace {
@@ -38,6 +39,17 @@ uint64_t peak_resident_bytes() {
 
 }  // namespace
 
+void BenchOptions::declare(Command& command) {
+  command.number("--warmup", warmup, "Proofs before timing starts [1]", 0, 1'000'000);
+  command.number("--seed", seed, "Seed of the first sample [0]");
+  command.number("--sectors", sectors, "Of each WindowPoSt [a full partition]", 1, 1'000'000);
+  command.text("--request", request, "FILE", "Measure this request in place of samples")
+      .excludes("--sectors");
+  command.text("--out", out, "DIR", "Keep the requests, proofs and report here");
+  command.flag("--derived", derived, "If it makes a key, also make the derived key");
+  add_trace_flag(command, trace);
+}
+
 Timings timings_of(std::span<const Run> runs) {
   Timings timings;
   for (size_t i = 0; i < runs.size(); ++i) {
@@ -55,42 +67,66 @@ PhaseSeconds median_phases(const Timings& timings) {
   return phases;
 }
 
-Laboratory::Laboratory(const Options& options, size_t runs)
+Laboratory::Laboratory(const Options& options, const BenchOptions& bench, size_t runs)
     : options_(options),
-      id_(filecoin::CircuitId::parse(options.circuit)),
+      bench_(bench),
       config_(configuration(options)),
-      samples_(options.out.empty()
-                   ? std::min(runs, std::max<size_t>(kSampleStock, 2 * options.bench.concurrency))
+      samples_(!bench.request.empty() ? 1
+               : bench.out.empty()
+                   ? std::min(runs, std::max<size_t>(kSampleStock, 2 * bench.concurrency))
                    : runs),
-      folder_(options.out.empty() ? scratch_.path() : std::filesystem::path(options.out)) {
-  apply_settings(options.bench.base_settings, config_.engine);
+      folder_(bench.out.empty() ? scratch_.path() : std::filesystem::path(bench.out)),
+      id_(choose_circuit()) {
   create_directories(folder_);
-  if (!options.trace.empty()) require_writable(options.trace);
+  if (!bench.trace.empty()) require_writable(bench.trace);
   if (!options.server.empty()) {
     client_ = connect(options);
     std::ignore = client_->status();
   }
   if (!options.params.empty()) {
-    if (options.derived) fail(Fault::kUsage, "--derived is for a key that bench makes itself");
-    std::ignore = engine::read_verifying_key(config_.engine.keys, id_);
+    if (bench.derived) fail(Fault::kUsage, "--derived is for a key that bench makes itself");
+    std::ignore = keys::read_verifying_key(config_.engine.keys, id_);
   }
 
   std::future<void> samples = std::async(std::launch::async, [this] { make_samples(); });
   if (!client_) {
-    if (options.params.empty()) make_key();
+    std::error_code ignored;
+    const bool is_configured = !config_.file.empty() && !bench.derived &&
+                               exists(keys::key_files(config_.engine.keys, id_).params, ignored);
+    if (options.params.empty() && !is_configured) make_key();
     engine_.emplace(config_.engine, engine::open_devices(config_.devices));
   }
   samples.get();
-  if (!options.out.empty() && (!client_ || !options.params.empty())) keep_verifying_key();
+  if (!bench.out.empty() && (!client_ || !options.params.empty())) keep_verifying_key();
+}
+
+// With --request, that file becomes the only sample.
+filecoin::CircuitId Laboratory::choose_circuit() {
+  if (bench_.request.empty()) {
+    if (bench_.circuit.empty())
+      fail(Fault::kUsage, "name a circuit such as porep-32g, or --request FILE");
+    return filecoin::CircuitId::parse(bench_.circuit);
+  }
+  const engine::Submission submission = read_job({.request = bench_.request});
+  const filecoin::CircuitId id = filecoin::parse(submission.request)->circuit_id();
+  if (!bench_.circuit.empty() && filecoin::CircuitId::parse(bench_.circuit) != id) {
+    fail(Fault::kUsage, bench_.request, " is a request for ", id.name(), ", not ", bench_.circuit);
+  }
+  create_directories(folder_);
+  write_file(sample_path(0), server::request_to_json(submission));
+  return id;
 }
 
 void Laboratory::make_samples() {
+  if (!bench_.request.empty()) return;
   std::atomic<size_t> next = 0;
   const auto make_some = [&] {
     for (size_t number = next++; number < samples_; number = next++) {
-      run_child({"sample", id_.name(), concat("--seed=", options_.seed + number),
-                 "--out=" + sample_path(number).string(), "--log-level=error"},
-                work_);
+      std::vector<std::string> arguments = {
+          "sample", id_.name(), concat("--seed=", bench_.seed + number),
+          "--out=" + sample_path(number).string(), "--log-level=error"};
+      if (bench_.sectors) arguments.push_back(concat("--sectors=", *bench_.sectors));
+      run_child(std::move(arguments), work_);
     }
   };
   const size_t cores = std::thread::hardware_concurrency();
@@ -110,14 +146,14 @@ void Laboratory::make_key() {
                                     {"--log-format=", options_.log_format}}) {
     if (!value.empty()) arguments.push_back(flag + value);
   }
-  if (options_.derived) arguments.emplace_back("--derived");
+  if (bench_.derived) arguments.emplace_back("--derived");
   run_child(std::move(arguments), work_);
 }
 
 void Laboratory::keep_verifying_key() const {
-  const std::vector<uint8_t> key = engine::read_verifying_key(config_.engine.keys, id_).encode();
+  const std::vector<uint8_t> key = keys::read_verifying_key(config_.engine.keys, id_).encode();
   create_directories(folder_ / "vk");
-  write_file(engine::key_files(folder_ / "vk", id_).vk, std::string(key.begin(), key.end()));
+  write_file(keys::key_files({folder_ / "vk"}, id_).vk, std::string(key.begin(), key.end()));
 }
 
 std::filesystem::path Laboratory::sample_path(size_t number) const {
@@ -145,13 +181,13 @@ Run Laboratory::prove(size_t number) {
   submission.observer = &work_;
   work_.checkpoint();
 
-  Run run{number, options_.seed + (number % samples_)};
+  Run run{number, bench_.seed + (number % samples_)};
   const Clock::time_point start = Clock::now();
   run.outcome = client_ ? prove_remotely(*client_, std::move(submission))
                         : engine_->prove(std::move(submission));
   run.outcome.start = start;
   run.outcome.total = Clock::now() - start;
-  if (!options_.out.empty()) {
+  if (!bench_.out.empty()) {
     write_file(folder_ / concat("proof-", number, ".bin"), run.outcome.proof);
   }
   return run;
@@ -161,7 +197,7 @@ void Laboratory::verify(const Run& run) const {
   if (!client_ || options_.params.empty()) return;
   const std::string reason =
       why_invalid(run.outcome.proof, *filecoin::parse(read_sample(run.number).request),
-                  engine::read_verifying_key(config_.engine.keys, id_));
+                  keys::read_verifying_key(config_.engine.keys, id_));
   if (!reason.empty()) {
     fail(Fault::kInput, "the proof of run ", run.number, " is invalid: ", reason);
   }
@@ -189,8 +225,11 @@ Json Laboratory::describe() const {
     for (const auto& device : engine_->status().devices) add(device.name, device.peak_bytes);
   }
   return {{"format", kReportFormat},
-          {"version", FILPROVE_VERSION},
+          {"version", telemetry::version()},
+          {"commit", telemetry::commit()},
           {"circuit", id_.name()},
+          {"request", bench_.request.empty() ? Json() : Json(bench_.request)},
+          {"sectors", bench_.sectors ? Json(*bench_.sectors) : Json()},
           {"devices", devices},
           {"server", client_ ? Json(options_.server) : Json()},
           {"peak_rss_bytes", client_ ? Json() : Json(peak_resident_bytes())},
@@ -198,13 +237,13 @@ Json Laboratory::describe() const {
 }
 
 void Laboratory::save(const Json& report, std::span<const Run> runs) const {
-  if (!options_.out.empty()) write_file(folder_ / "report.json", json_text(report) + "\n");
-  if (options_.trace.empty()) return;
+  if (!bench_.out.empty()) write_file(folder_ / "report.json", json_text(report) + "\n");
+  if (bench_.trace.empty()) return;
   std::vector<engine::JobSpan> spans;
   for (const Run& run : runs) {
     spans.insert(spans.end(), run.outcome.spans.begin(), run.outcome.spans.end());
   }
-  write_file(options_.trace, engine::chrome_trace(spans));
+  write_file(bench_.trace, telemetry::chrome_trace(spans));
 }
 
 }  // namespace filprove::cli

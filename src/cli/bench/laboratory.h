@@ -11,10 +11,34 @@
 #include "cli/console.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
-#include "cli/statistics.h"
 #include "engine/engine.h"
+#include "telemetry/statistics.h"
 
 namespace filprove::cli {
+
+using telemetry::median;
+using telemetry::Timings;
+
+// The flags of bench, some of which bench ablate shares.
+struct BenchOptions {
+  // Declares the shared ones but for the circuit.
+  void declare(Command& command);
+
+  std::string circuit;
+  std::string request;  // a file to prove in place of samples
+  uint64_t runs = 5;
+  uint64_t warmup = 1;
+  uint64_t concurrency = 1;
+  uint64_t seed = 0;
+  std::optional<uint64_t> sectors;
+  bool derived = false;
+  std::string out;
+  std::string trace;
+};
+
+// The subcommands of bench.
+void add_bench_compare(Command& parent);
+void add_bench_ablate(Command& parent);
 
 // The "format" of the reports that bench writes and bench compare reads.
 inline constexpr int kReportFormat = 1;
@@ -36,7 +60,7 @@ PhaseSeconds median_phases(const Timings& timings);
 class Laboratory {
  public:
   // For runs numbered from 0 up to `runs`, in this process or through options.server.
-  Laboratory(const Options& options, size_t runs);
+  Laboratory(const Options& options, const BenchOptions& bench, size_t runs);
 
   [[nodiscard]] filecoin::CircuitId circuit() const { return id_; }
   // The engine's settings, from the configuration and the flags.
@@ -59,6 +83,7 @@ class Laboratory {
   void save(const Json& report, std::span<const Run> runs) const;
 
  private:
+  filecoin::CircuitId choose_circuit();
   void make_samples();
   void make_key();
   void keep_verifying_key() const;
@@ -66,12 +91,13 @@ class Laboratory {
   [[nodiscard]] engine::Submission read_sample(size_t number) const;
 
   const Options& options_;
-  filecoin::CircuitId id_;
+  const BenchOptions& bench_;
   server::Config config_;
   size_t samples_;
   InterruptibleWork work_;
   TemporaryFolder scratch_;
   std::filesystem::path folder_;  // of the samples
+  filecoin::CircuitId id_;
   std::unique_ptr<server::Client> client_;
   std::optional<engine::Engine> engine_;
 };

@@ -1,0 +1,1 @@
+filprove_test(compatibility filprove_cpu)
