@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(filprove VERSION 0.1.0 LANGUAGES CXX)
+project(filprove VERSION 0.2.0 LANGUAGES CXX)
 
 option(FILPROVE_CUDA "Build the CUDA back end" ON)
 option(FILPROVE_TESTS "Build tests and benchmarks" ON)
@@ -23,9 +23,15 @@ include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 enable_testing()
 
-# In the order of the layers: each may use only those before it.
-foreach(folder src/base src/math src/r1cs src/groth16 src/cpu src/cuda src/filecoin src/engine
-               proto src/server src/cli packaging)
+# Each layer may include only those before it.
+set(layers base math r1cs groth16 cpu cuda filecoin keys telemetry engine frontends daemon cli)
+list(JOIN layers "," layer_list)
+add_custom_target(check_layers ALL VERBATIM COMMENT "Checking the layers"
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src -DLAYERS=${layer_list}
+    -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake)
+
+list(TRANSFORM layers PREPEND src/ OUTPUT_VARIABLE source_folders)
+foreach(folder proto ${source_folders} packaging)
   filprove_folder(${folder})
 endforeach()
 

@@ -3,32 +3,36 @@ name: filprove
 channels:
   - conda-forge
 dependencies:
-  - cuda-version=13.0
-  - cuda-nvcc
-  - cuda-cudart-static
-  - cuda-cccl
-  - cuda-nvtx-dev
-  - cuda-cuobjdump
+  # Code built with any CUDA 12 runs on driver 525 and later.
+  - cuda-version=12.9
+  - cuda-nvcc=12.9
+  - cuda-cudart-static=12.9
+  - cuda-cccl=12.9
+  - cuda-nvtx-dev=12.9
+  - cuda-nvml-dev=12.9
+  - cuda-cuobjdump=12.9
   - gxx_linux-64=14
   - sysroot_linux-64=2.28
-  - cmake
-  - ninja
-  - ccache
-  - pkg-config
-  - libblst
-  - libgrpc
-  - libprotobuf
-  - cli11
-  - spdlog
-  - tomlplusplus
-  - simdjson
-  - nlohmann_json
-  - prometheus-cpp
-  - tbb-devel
-  - cpp-httplib
-  - libsodium
-  - openssl
-  - gtest
+  - cmake>=3.28,<5
+  - ninja>=1.11,<2
+  - ccache>=4.9,<5
+  - pkg-config>=0.29,<1
+  - libblst>=0.3.15,<0.4
+  - libabseil>=20250512,<20270000
+  - libgrpc>=1.73,<2
+  - libprotobuf>=6.31,<8
+  - libcurl>=8.10,<9
+  - libsqlite>=3.45,<4
+  - cli11>=2.5,<3
+  - tomlplusplus>=3.3,<4
+  - simdjson>=4.0,<5
+  - nlohmann_json>=3.11,<4
+  - prometheus-cpp>=1.3,<2
+  - tbb-devel>=2022,<2024
+  - cpp-httplib>=0.43,<0.44
+  - libsodium>=1.0.20,<1.1
+  - openssl>=3.3,<4
+  - gtest>=1.15,<2
   # For tests and scripts only.
   - python=3.13
-  - pytest
+  - pytest>=8,<10

@@ -11,7 +11,7 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
 ensure_environment "$toolchain" environment.yml
-{ build filprove && build_oracle && ensure_porep_key; } >&2 || exit
+{ build filprove && build_oracle && ensure_dev_key porep-2k; } >&2 || exit
 "$oracle" make porep 5 --out "$work/request.json"
 "$oracle" prove "$work/request.json" --params "$dev_params" --repeat $((runs + 1)) >"$work/theirs"
 "$build_dir/bin/filprove" bench porep-2k --backend cpu --params "$dev_params" --dev-params \

@@ -54,7 +54,8 @@ class Call:
 
     def finish(self) -> int:
         """Waits, and gives the exit status."""
-        self.output, self.errors = self.process.communicate(timeout=PATIENCE_SECONDS)
+        if not hasattr(self, "output"):
+            self.output, self.errors = self.process.communicate(timeout=PATIENCE_SECONDS)
         return self.process.returncode
 
     def seconds(self) -> float:
@@ -69,29 +70,51 @@ class Call:
 
 
 class Daemon:
-    def __init__(self, options: argparse.Namespace, folder: Path, config: str) -> None:
+    """The daemon on one address. After replace(), `process` is the newest of several."""
+
+    def __init__(self, options: argparse.Namespace, folder: Path, config: str, keys: Path) -> None:
         self.program = options.filprove
         self.folder = folder
         self.address = f"unix://{folder}/d.sock"
+        self.replaced: list[subprocess.Popen[bytes]] = []
         self._keys = ["--params", options.params, "--dev-params"]
         self._log = options.log or folder / "d.log"
+        self._log.write_bytes(b"")
         (folder / "d.toml").write_text(config)
-        flags = ["-c", str(folder / "d.toml"), "-l", self.address, "--log-format", "json"]
-        flags += ["--status-listen", "127.0.0.1:0", *self._keys, *options.serve]
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen([self.program, "serve", *flags], stderr=log)
+        self._command = [self.program, "serve", "-c", str(folder / "d.toml"), "-l", self.address]
+        self._command += ["--status-listen", "127.0.0.1:0", "--state", str(folder / "state")]
+        self._command += ["--log-format", "json", "--params", str(keys), "--dev-params"]
+        self._command += options.serve
+        self._start()
 
-    def records(self, message: str) -> list[Json]:
+    def _start(self, *flags: str) -> None:
+        with self._log.open("ab") as log:
+            self._started_at = log.tell()
+            self.process = subprocess.Popen([*self._command, *flags], stderr=log)
+
+    def records(self, message: str, since: int = 0) -> list[Json]:
         """The log's records with this message. Ends the program if the daemon has died."""
-        text = self._log.read_text()
+        with self._log.open("rb") as log:
+            log.seek(since)
+            text = log.read().decode()
         if self.process.poll():
             sys.exit(f"the daemon exited with {self.process.returncode}:\n{text[-3000:]}")
         found = (json.loads(line) for line in text.split("\n")[:-1] if message in line)
         return [record for record in found if record.get("message") == message]
 
     def wait_until_listening(self) -> None:
-        wait_until(lambda: self.records("listening"), "the daemon")
-        self._http = self.records("listening")[0]["status"]
+        wait_until(lambda: self.records("listening", self._started_at), "the daemon")
+        self._http = self.records("listening", self._started_at)[0]["status"]
+
+    def replace(self) -> None:
+        """Returns once a new daemon has taken over. The old one may still be draining."""
+        self.replaced.append(self.process)
+        self._start("--replace")
+        self.wait_until_listening()
+
+    def wait_for_replaced(self) -> list[int]:
+        """Gives the exit status of each daemon that was replaced."""
+        return [process.wait(PATIENCE_SECONDS) for process in self.replaced]
 
     def get(self, path: str) -> Json:
         connection = http.client.HTTPConnection(self._http, timeout=PATIENCE_SECONDS)
@@ -122,15 +145,19 @@ class Daemon:
 
 
 @contextmanager
-def serving(options: argparse.Namespace, config: str = "") -> Iterator[Daemon]:
+def serving(
+    options: argparse.Namespace, config: str = "", keys: Path | None = None
+) -> Iterator[Daemon]:
+    """The daemon reads its keys from `keys`, if that is given, and not from --params."""
     with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
-        daemon = Daemon(options, Path(folder), config)
+        daemon = Daemon(options, Path(folder), config, keys or options.params)
         try:
             daemon.wait_until_listening()
             yield daemon
         finally:
-            daemon.process.kill()
-            daemon.process.wait()
+            for process in [*daemon.replaced, daemon.process]:
+                process.kill()
+                process.wait()
 
 
 def report(figures: Json, checks: dict[str, bool]) -> None:

@@ -10,10 +10,10 @@
 #include <random>
 #include <ranges>
 
+#include "cuda/domain_tables.h"
 #include "cuda/kernels/decode.h"
 #include "cuda/kernels/key_points.h"
 #include "cuda/msm.h"
-#include "cuda/tables.h"
 #include "math/fixed_base.h"
 
 namespace filprove::cuda {
@@ -61,25 +61,26 @@ class Problem {
     step_.device().tune(tuning);
     Arena arena = arena_;
     const ScalarsView scalars{arena.take<uint32_t>(ScalarsView::kWords * size_), size_};
-    const MsmShape shape{.points = size_, .resident = size_, .window_bits = tuning.window_h};
+    const MsmShape shape{.points = size_, .longest_run = size_, .window_bits = tuning.window_h};
     bool right = true;
     MsmPlan plan;
     const double ms = median_ms([&] {
       enqueue_scalars(step_.stream(), values_, Fr::one(), 0, scalars);
-      right &= sum_ == Msm<Group1>::compute(step_, Phase::kMsmH, shape, arena, [&](auto& msm) {
-                 msm.add_scaled({points_, 0, size_}, scalars);
-                 plan = msm.plan();
-               })[0];
+      Msm<Group1> msm(step_, shape, arena);
+      msm.add_scaled({points_, 0, size_}, scalars);
+      right &= sum_ == msm.sums()[0];
+      plan = msm.plan();
     });
-    return report(
-        "msm_g1", ms, right,
-        concat(R"(, "settings": ")", settings, R"(", "windows": )", plan.windows.count,
-               R"(, "affine_rounds": )", plan.rounds(plan.pass_entries, plan.pass_groups)));
+    return report("msm_g1", ms, right,
+                  concat(R"(, "settings": ")", settings, R"(", "windows": )",
+                         plan.sort.layout.windows.count, R"(, "affine": )",
+                         plan.affine ? "true" : "false", R"(, "pass_points": )", plan.pass_points,
+                         R"(, "batch": )", plan.batch, R"(, "scratch_bytes": )", plan.bytes()));
   }
 
   bool time_ntt() {
     Arena arena = arena_;
-    const DomainTables tables(log_size_, &step_, arena);
+    const NttDomain tables = place_domain(log_size_, &step_, arena);
     const double to =
         median_ms([&] { enqueue_to_reversed(step_.stream(), tables.forward, values_); });
     const double from =

@@ -3,6 +3,7 @@
 # Later packages ask for this, which would change every compile command at the second configure.
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 

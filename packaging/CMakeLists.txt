@@ -7,11 +7,13 @@ endif()
 set_target_properties(filprove PROPERTIES
   INSTALL_RPATH "$ORIGIN/../lib/filprove" INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
 install(TARGETS filprove RUNTIME_DEPENDENCY_SET libraries DESTINATION bin)
+install(CODE "if(POLICY CMP0207)\n cmake_policy(SET CMP0207 NEW)\n endif()")
 # Everything but glibc.
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/filprove
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(anl|c|m|dl|rt|pthread|resolv|util)\\.so")
 
 file(GLOB examples ${PROJECT_SOURCE_DIR}/packaging/*.toml ${PROJECT_SOURCE_DIR}/packaging/*.json)
-install(FILES filprove.service haproxy.cfg ${examples} DESTINATION share/filprove)
-install(FILES ../README.md ../LICENSE-MIT ../LICENSE-APACHE DESTINATION share/doc/filprove)
+install(FILES filprove.service filprove.socket alerts.yml haproxy.cfg ${examples} DESTINATION share/filprove)
+install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME filprove)
+install(FILES ../README.md ../CONTRIBUTING.md ../SECURITY.md ../LICENSE-MIT ../LICENSE-APACHE DESTINATION share/doc/filprove)
 install(DIRECTORY ../docs DESTINATION share/doc/filprove)

@@ -61,6 +61,11 @@ ensure_environment() {
   ) 9>"$prefix.lock" || fail "could not install the packages of $file"
 }
 
+# cached NAME: prints a variable of the build's CMake cache.
+cached() {
+  sed -n "s/^$1:[A-Z]*=//p" "$build_dir/CMakeCache.txt"
+}
+
 # Prepares $build_dir from the FILPROVE_ variables. A setting stays until it is changed.
 configure() {
   local settings=() name setting
@@ -77,7 +82,7 @@ configure() {
     return
   fi
   for setting in "${settings[@]}"; do
-    if [ "$(sed -n "s/^${setting%%=*}:[A-Z]*=//p" "$build_dir/CMakeCache.txt")" != "${setting#*=}" ]; then
+    if [ "$(cached "${setting%%=*}")" != "${setting#*=}" ]; then
       cmake -B "$build_dir" "${settings[@]/#/-D}"
       return
     fi
@@ -86,7 +91,14 @@ configure() {
 
 # build [TARGET...]
 build() {
-  configure && ninja -C "$build_dir" -j "$jobs" "$@"
+  configure && ninja -C "$build_dir" -j "$jobs" "$@" || return
+  local archs
+  archs=$(cached FILPROVE_CUDA_ARCHS)
+  if [[ $(cached FILPROVE_CUDA) == ON && $archs != native ]]; then
+    echo "run: this build is for GPUs of compute capability" \
+      "$(sed -E 's/([0-9])(-[a-z]+)?(;|$)/.\1\3/g; s/;/, /g; s/9\.0/& (H100, H200)/' <<<"$archs")" \
+      "only; FILPROVE_CUDA_ARCHS names others" >&2
+  fi
 }
 
 # Cargo goes by file times, and would compile the oracle for minutes in every new clone.
@@ -97,6 +109,13 @@ build_oracle() {
   need cargo
   cargo build --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml &&
     echo "$sources" >"$stamp"
+}
+
+# cargo_damocles VERB [ARGUMENT...]: for the crate around Damocles's producer, which is built apart
+# from the oracle and without optimisation.
+cargo_damocles() {
+  cargo "$1" --quiet --jobs "$jobs" --manifest-path interop/damocles/Cargo.toml \
+    --target-dir "$CARGO_TARGET_DIR/damocles" "${@:2}"
 }
 
 # The Go client's stubs are generated from the service's own definition.
@@ -114,13 +133,14 @@ generate_go_stubs() {
 
 dev_params=$FILPROVE_CACHE/dev-params
 
-# Makes the development key of the 2 KiB PoRep, unless an earlier run has.
-ensure_porep_key() {
+# ensure_dev_key CIRCUIT: makes its development key, unless an earlier run has.
+ensure_dev_key() {
+  local filprove=$build_dir/bin/filprove
   mkdir -p "$dev_params"
   (
     flock 9
-    compgen -G "$dev_params/v28-stacked-*-032d3138*.vk" >/dev/null && exit
-    echo "run: making an insecure 1 GiB key in $dev_params; this takes minutes without a GPU" >&2
-    "$build_dir/bin/filprove" params generate porep-2k --params "$dev_params"
+    [[ $("$filprove" params list --params "$dev_params" --dev-params) =~ $'\n'$1\ +development ]] && exit
+    echo "run: making an insecure key for $1 in $dev_params" >&2
+    "$filprove" params generate "$1" --params "$dev_params"
   ) 9>"$dev_params.lock"
 }

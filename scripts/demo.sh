@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
-# ./run demo: proves a 2 KiB PoRep through the daemon, with a development key.
+# ./run demo [CIRCUIT]: proves a sample through the daemon, with a development key.
 set -euo pipefail
 source scripts/common.sh
 build filprove
-ensure_porep_key
 PATH=$PWD/$build_dir/bin:$PATH
 
 work=$(mktemp -d)
@@ -16,9 +15,13 @@ show() {
   "$@"
 }
 
-show filprove sample porep-2k --out "$work/request.json"
+circuit=${1:-wpost-2k}
+ensure_dev_key "$circuit"
+show filprove sample "$circuit" --out "$work/request.json"
 
-serve=(filprove serve --listen "$address" --params "$dev_params" --dev-params)
+# An empty configuration keeps the demo apart from a daemon that is installed on this host.
+serve=(filprove serve -c /dev/null --listen "$address" --state "$work/state"
+  --params "$dev_params" --dev-params)
 printf '\n$ %s &\n' "${serve[*]}"
 "${serve[@]}" 2>"$work/daemon.log" &
 daemon=$!
@@ -31,3 +34,4 @@ show filprove prove --request "$work/request.json" --out "$work/proof" --server 
 show filprove verify --request "$work/request.json" --proof "$work/proof" --params "$dev_params" --dev-params
 printf '\nThe log of the daemon, with the time of each phase:\n'
 cat "$work/daemon.log"
+[ $# -gt 0 ] || printf '\nThat was a WindowPoSt. For a PoRep, whose key takes minutes without a GPU: ./run demo porep-2k\n'

@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# ./run interop [--full] [PYTEST OPTION...]: filprove against the reference and a Go client.
+# ./run interop [--full] [PYTEST OPTION...]: filprove against the reference and real clients.
 set -euo pipefail
 source scripts/common.sh
 need cargo go haproxy
 
 build filprove witness_dump prove_fixed
 build_oracle
+cargo_damocles build
 generate_go_stubs
 go build -C interop/client -o "$PWD/$build_dir/bin/curio_client"
+go build -C interop/lotus -o "$PWD/$build_dir/bin/lotus_miner"
 FILPROVE_BIN=$PWD/$build_dir/bin exec python -m pytest -p no:cacheprovider interop "$@"

@@ -34,7 +34,8 @@ def main(toolchain: Path, libraries: Path, output: Path) -> None:
         # GCC's libraries install their licence; other packages leave it in the package cache.
         texts = list(Path(package["link"]["source"]).glob("info/licenses/*"))
         texts += [toolchain / f for f in package["files"] if f.startswith("share/licenses/")]
-        if not texts:
+        # SQLite is in the public domain, and its package has no text.
+        if not texts and package["license"] != "blessing":
             sys.exit(f"no licence of {package['name']}: was the package cache cleaned?")
         folder = output / package["name"]
         folder.mkdir(parents=True)

@@ -34,8 +34,13 @@ clippy() {
   cargo clippy --quiet --release --jobs "$jobs" --manifest-path interop/oracle/Cargo.toml -- -D warnings
 }
 
+clippy_damocles() {
+  cargo_damocles clippy -- -D warnings
+}
+
 go_checks() {
-  ! gofmt -d "$@" | grep . && generate_go_stubs && go vet -C interop/client ./...
+  ! gofmt -d "$@" | grep . && generate_go_stubs && go vet -C interop/client ./... &&
+    go vet -C interop/lotus ./...
 }
 
 ruff() {
@@ -58,6 +63,7 @@ check mypy '\.py$' mypy
 check biome '\.(html|js|mjs)$' "$linters/biome" lint --error-on-warnings
 check rustfmt '\.rs$' rustfmt --edition 2021 --check
 check clippy '^interop/oracle/' clippy
+check clippy '^interop/damocles/' clippy_damocles
 check go '\.go$' go_checks
 check clang-tidy '\.(cpp|h|cu|cuh)$' tidy
 

@@ -1,0 +1,26 @@
+# cmake -DSOURCE=src -DLAYERS=base,math,... -P check_layers.cmake
+# Fails if a file includes a header of a later layer, or one front end includes another's.
+
+string(REPLACE "," ";" layers ${LAYERS})
+file(GLOB_RECURSE files RELATIVE ${SOURCE} ${SOURCE}/*.h ${SOURCE}/*.cpp ${SOURCE}/*.cu)
+foreach(file ${files})
+  string(REGEX MATCH "^[^/]+" layer ${file})
+  list(FIND layers ${layer} level)
+  if(level LESS 0)
+    message(SEND_ERROR "${file} is in no layer: add its folder to the top CMakeLists.txt")
+  endif()
+  string(REGEX MATCH "^frontends/[^/]+/" own_frontend ${file})
+
+  file(STRINGS ${SOURCE}/${file} includes REGEX "^#include \"")
+  foreach(include ${includes})
+    string(REGEX REPLACE "^#include \"([^\"]+)\".*" "\\1" header "${include}")
+    string(REGEX MATCH "^[^/]+" its_layer ${header})
+    list(FIND layers ${its_layer} its_level)
+    string(REGEX MATCH "^frontends/[^/]+/" its_frontend ${header})
+    if(its_level GREATER level OR its_layer STREQUAL "..")
+      message(SEND_ERROR "${file} includes ${header}, which is not below it")
+    elseif(layer STREQUAL "frontends" AND its_frontend AND NOT its_frontend STREQUAL own_frontend)
+      message(SEND_ERROR "${file} includes ${header}, which belongs to another front end")
+    endif()
+  endforeach()
+endforeach()
