@@ -13,6 +13,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "base/descriptor.h"
 #include "base/file_lock.h"
 #include "base/slow_reads.h"
 
@@ -21,7 +22,7 @@ namespace {
 
 [[noreturn]] void fail_on(Fault fault, std::string_view verb, const std::filesystem::path& path,
                           int code = errno) {
-  fail(fault, "cannot ", verb, " ", path.string(), ": ", std::generic_category().message(code));
+  fail(fault, "cannot ", verb, " ", path.string(), ": ", system_reason(code));
 }
 
 // pwrite holds a lock on the file while it copies; writes through mappings run side by side.

@@ -9,9 +9,9 @@
 #include <cstdio>
 #include <format>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/log.h"
 
 namespace filprove::cli {
@@ -54,7 +54,7 @@ void print_line(std::string_view line) {
   set_status_line("");
   const std::string text = concat(line, '\n');
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    fail(Fault::kMachine, "cannot write to stdout: ", std::generic_category().message(errno));
+    fail(Fault::kMachine, "cannot write to stdout: ", system_reason());
   }
 }
 

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <exception>
 #include <new>
-#include <system_error>
 
+#include "base/descriptor.h"
 #include "base/line_writer.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -49,8 +49,7 @@ void report(std::string_view message) {
     report("this machine is out of memory, or `ulimit -v` is too low");
     _exit(kMachineFault);
   } catch (const std::exception& error) {
-    const bool lacks_thread =
-        std::string_view(error.what()).ends_with(std::generic_category().message(EAGAIN));
+    const bool lacks_thread = std::string_view(error.what()).ends_with(system_reason(EAGAIN));
     report(lacks_thread
                ? "the system refuses another thread; raise `ulimit -u`, `ulimit -v` or TasksMax"
                : error.what());

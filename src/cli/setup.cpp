@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/log.h"
 #include "daemon/preflight.h"
 
@@ -30,8 +31,6 @@ std::string settings_help() {
   }
   return help + std::format("  {:<17} 0 ignores a derived key, 1 uses it", "derived_key");
 }
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 }  // namespace
 
@@ -153,14 +152,14 @@ void require_writable(const std::filesystem::path& path) {
   if (is_directory(status)) fail(Fault::kUsage, path.string(), " is a folder, not a file");
   const std::filesystem::path target = is_other(status) ? path : absolute(path).parent_path() / "";
   if (access(target.c_str(), W_OK) != 0) {
-    fail(Fault::kMachine, "cannot write ", path.string(), ": ", last_error());
+    fail(Fault::kMachine, "cannot write ", path.string(), ": ", system_reason());
   }
 }
 
 TemporaryFolder::TemporaryFolder() {
   std::string name = std::filesystem::temp_directory_path() / "filprove-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
-    fail(Fault::kMachine, "cannot create ", name, ": ", last_error());
+    fail(Fault::kMachine, "cannot create ", name, ": ", system_reason());
   }
   path_ = name;
 }

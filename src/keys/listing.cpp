@@ -6,7 +6,8 @@
 
 #include <cerrno>
 #include <format>
-#include <system_error>
+
+#include "base/descriptor.h"
 
 namespace filprove::keys {
 namespace {
@@ -60,7 +61,7 @@ std::string why_unreadable(const fs::path& path) {
   if (error == EMFILE || error == ENFILE) {
     fail(Fault::kResource, "cannot open ", path.string(), ": too many files are open");
   }
-  return std::format("cannot open {}: {}", path.string(), std::generic_category().message(error));
+  return std::format("cannot open {}: {}", path.string(), system_reason(error));
 }
 
 }  // namespace filprove::keys

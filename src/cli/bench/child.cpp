@@ -7,9 +7,9 @@
 
 #include <csignal>
 #include <filesystem>
-#include <system_error>
 #include <thread>
 
+#include "base/descriptor.h"
 #include "cli/options.h"
 
 namespace filprove::cli {
@@ -29,7 +29,7 @@ pid_t spawn(std::vector<std::string>& arguments) {
       posix_spawn(&child, program.c_str(), &actions, nullptr, pointers.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    fail(Fault::kMachine, "cannot start ", program, ": ", std::generic_category().message(error));
+    fail(Fault::kMachine, "cannot start ", program, ": ", system_reason(error));
   }
   return child;
 }

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/file_lock.h"
 #include "base/log.h"
 #include "groth16/derived_file.h"
@@ -174,7 +175,7 @@ void Checkpoint::write_at(uint64_t offset, std::span<const uint8_t> bytes) const
 }
 
 void Checkpoint::fail_to(std::string_view verb) const {
-  const std::string reason = std::generic_category().message(errno);
+  const std::string reason = system_reason();
   fail(Fault::kMachine, "cannot ", verb, " ", path_.string(), ": ", reason);
 }
 

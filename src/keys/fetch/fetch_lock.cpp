@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
 
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/pause.h"
@@ -27,8 +27,7 @@ FetchLock::~FetchLock() {
 
 bool FetchLock::try_lock() {
   const auto fail_with = [&](int code) {
-    fail(Fault::kMachine, "cannot lock ", path_.string(), ": ",
-         std::generic_category().message(code));
+    fail(Fault::kMachine, "cannot lock ", path_.string(), ": ", system_reason(code));
   };
   descriptor_ = open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail_with(errno);

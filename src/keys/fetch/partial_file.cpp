@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/error.h"
 #include "base/log.h"
 
@@ -158,7 +159,7 @@ void PartialFile::save_progress(size_t first_piece, size_t count) const {
 
 void PartialFile::check(bool succeeded) const {
   if (succeeded) return;
-  const std::string cause = std::generic_category().message(errno);
+  const std::string cause = system_reason();
   fail(Fault::kMachine, "cannot write ", path_.string(), ": ", cause);
 }
 

@@ -1,12 +1,10 @@
 #include "telemetry/history/schema.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <charconv>
 #include <cmath>
 #include <format>
-#include <system_error>
 
 #include "base/text.h"
 
@@ -134,13 +132,9 @@ RunLocks::RunLocks(const std::filesystem::path& state_folder, Database::Access a
     : descriptor_(open(
           (state_folder / "history.lock").c_str(),
           O_CLOEXEC | (access == Database::Access::kRead ? O_RDONLY : O_RDWR | O_CREAT), 0644)) {
-  if (descriptor_ < 0 && access == Database::Access::kWrite) {
-    fail(Fault::kMachine, "cannot open history.lock: ", std::generic_category().message(errno));
+  if (!descriptor_ && access == Database::Access::kWrite) {
+    fail(Fault::kMachine, "cannot open history.lock: ", system_reason());
   }
-}
-
-RunLocks::~RunLocks() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 WallTime RunLocks::claim(WallTime start) const {
@@ -149,15 +143,15 @@ WallTime RunLocks::claim(WallTime start) const {
   for (int taken = 0; taken < kMostTries; ++taken) {
     const WallTime run = start + std::chrono::microseconds(taken);
     struct flock lock = byte_of(run);
-    if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) return run;
+    if (fcntl(descriptor_.get(), F_OFD_SETLK, &lock) == 0) return run;
     if (errno != EAGAIN && errno != EACCES) break;
   }
-  fail(Fault::kMachine, "cannot lock history.lock: ", std::generic_category().message(errno));
+  fail(Fault::kMachine, "cannot lock history.lock: ", system_reason());
 }
 
 bool RunLocks::is_held(WallTime run) const {
   struct flock lock = byte_of(run);
-  return fcntl(descriptor_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+  return fcntl(descriptor_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 }  // namespace filprove::telemetry

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.h"
 #include "telemetry/history/entry.h"
 #include "telemetry/history/sqlite.h"
 
@@ -38,9 +39,6 @@ Numbers numbers_from(std::string_view lines);
 class RunLocks {
  public:
   RunLocks(const std::filesystem::path& state_folder, Database::Access access);
-  RunLocks(const RunLocks&) = delete;
-  RunLocks& operator=(const RunLocks&) = delete;
-  ~RunLocks();
 
   // Locks a run and gives its name: `start`, or the next free microsecond if another daemon began
   // in the same one. Throws kMachine.
@@ -49,7 +47,7 @@ class RunLocks {
   [[nodiscard]] bool is_held(WallTime run) const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 }  // namespace filprove::telemetry

@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include <system_error>
+#include "base/descriptor.h"
 
 namespace filprove::telemetry {
 namespace {
@@ -14,7 +14,7 @@ void check(sqlite3* connection, int code) {
   std::string message = sqlite3_errmsg(connection);
   const int cause = sqlite3_system_errno(connection);
   if ((code == SQLITE_CANTOPEN || code == SQLITE_IOERR) && cause != 0) {
-    message += concat(" (", std::generic_category().message(cause), ")");
+    message += concat(" (", system_reason(cause), ")");
   }
   throw SqlError(code, message);
 }
