@@ -100,14 +100,7 @@ void OutputFile::write(uint64_t offset, std::span<const uint8_t> bytes) const {
       write_mapped(descriptor_, offset, bytes)) {
     return;
   }
-  while (!bytes.empty()) {
-    const ssize_t count =
-        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_on(Fault::kMachine, "write", path_);
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
+  if (!write_all(descriptor_, offset, bytes)) fail_on(Fault::kMachine, "write", path_);
 }
 
 void OutputFile::commit() {
@@ -116,6 +109,18 @@ void OutputFile::commit() {
   const int result = if_exists_ == IfExists::kReplace ? rename(temporary_.c_str(), path_.c_str())
                                                       : link(temporary_.c_str(), path_.c_str());
   if (result != 0) fail_on(Fault::kMachine, "create", path_);
+}
+
+bool write_all(int descriptor, uint64_t offset, std::span<const uint8_t> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+  return true;
 }
 
 std::string read_file(const std::filesystem::path& path) {
@@ -143,7 +148,8 @@ std::string read_file(const std::filesystem::path& path) {
   return contents;
 }
 
-void write_file(const std::filesystem::path& path, std::string_view contents) {
+void write_file(const std::filesystem::path& path, std::string_view contents,
+                std::optional<std::filesystem::perms> permissions) {
   std::error_code ignored;
   const auto status = std::filesystem::symlink_status(path, ignored);
   if (std::filesystem::exists(status) && !std::filesystem::is_regular_file(status)) {
@@ -152,6 +158,7 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
     return;
   }
   OutputFile file(path, OutputFile::IfExists::kReplace);
+  if (permissions) std::filesystem::permissions(file.temporary_path(), *permissions);
   file.write(0, {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
   file.commit();
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -61,10 +62,15 @@ class OutputFile {
   uint64_t size_ = 0;
 };
 
+// Writes all of `bytes` at that position. False, with errno set, if it cannot.
+[[nodiscard]] bool write_all(int descriptor, uint64_t offset, std::span<const uint8_t> bytes);
+
 // The whole of a file or pipe. Throws kInput.
 std::string read_file(const std::filesystem::path& path);
 
 // Replaces a regular file atomically; writes straight into a pipe or a device.
-void write_file(const std::filesystem::path& path, std::string_view contents);
+// A regular file has `permissions` before it has any contents.
+void write_file(const std::filesystem::path& path, std::string_view contents,
+                std::optional<std::filesystem::perms> permissions = {});
 
 }  // namespace filprove

@@ -3,6 +3,9 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
+
+#include <filesystem>
 
 namespace filprove {
 
@@ -16,6 +19,15 @@ inline bool try_lock_file(int descriptor) {
 inline bool is_locked_by_another(int descriptor) {
   struct flock whole{.l_type = F_WRLCK, .l_whence = SEEK_SET};
   return fcntl(descriptor, F_OFD_GETLK, &whole) != 0 || whole.l_type != F_UNLCK;
+}
+
+// To ask after taking a lock: its last holder may have renamed or removed the file since we opened
+// it.
+inline bool still_has_name(int descriptor, const std::filesystem::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
 }
 
 }  // namespace filprove

@@ -51,11 +51,7 @@ KeyListing list_key(const KeyFiles& files) {
 }
 
 std::string why_unreadable(const fs::path& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor >= 0) {
-    close(descriptor);
-    return {};
-  }
+  if (Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) return {};
   const int error = errno;
   if (error == EACCES) return no_permission(absolute(path));
   if (error == EMFILE || error == ENFILE) {

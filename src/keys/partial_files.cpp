@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "base/descriptor.h"
 #include "base/file_lock.h"
 #include "base/log.h"
 #include "groth16/derived_key.h"
@@ -33,9 +34,8 @@ std::optional<PartialFile> look_at(const fs::path& path) {
   const auto unused = state_when_unused(path);
   struct stat status{};
   if (!unused || lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  const bool in_use = is_locked_by_another(descriptor);
-  if (descriptor >= 0) close(descriptor);
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const bool in_use = is_locked_by_another(file.get());
   return PartialFile{path, static_cast<uint64_t>(status.st_size),
                      in_use ? PartialFile::kInUse : *unused};
 }

@@ -73,11 +73,7 @@ void Checkpoint::lock() {
   if (descriptor_ < 0) fail_to("create");
   const bool locked = try_lock_file(descriptor_);
   if (!locked && errno != EAGAIN) fail_to("lock");
-  // The holder before may have renamed or removed the file just after we opened it.
-  struct stat ours{};
-  struct stat named{};
-  if (!locked || fstat(descriptor_, &ours) != 0 || stat(path_.c_str(), &named) != 0 ||
-      ours.st_ino != named.st_ino) {
+  if (!locked || !still_has_name(descriptor_, path_)) {
     fail(Fault::kMachine, "another process is deriving ", derived_.string());
   }
 }
@@ -165,13 +161,7 @@ void Checkpoint::resize(uint64_t bytes) const {
 }
 
 void Checkpoint::write_at(uint64_t offset, std::span<const uint8_t> bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(
-        pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset)));
-    if (count < 0) fail_to("write");
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
+  if (!write_all(descriptor_, offset, bytes)) fail_to("write");
 }
 
 void Checkpoint::fail_to(std::string_view verb) const {

@@ -18,7 +18,7 @@ constexpr double kLeastBytesPerSecond = 64 << 10;
 // has met an error that is not the gateway's.
 class PieceQueue final : public Work {
  public:
-  PieceQueue(const Download& what, PartialFile& file, Work& work)
+  PieceQueue(const Download& what, PartialDownload& file, Work& work)
       : what_(what), file_(file), work_(work) {
     for (size_t piece = 0; piece < file.pieces(); ++piece) put_back(piece);
   }
@@ -54,7 +54,7 @@ class PieceQueue final : public Work {
 
   // Returns whether the connection should go on.
   bool fetch_piece(Connection& connection, size_t piece) {
-    const PartialFile::Range range = file_.missing(piece);
+    const PartialDownload::Range range = file_.missing(piece);
     const uint64_t arrived_before = file_.arrived_bytes();
     const Clock::time_point start = Clock::now();
     try {
@@ -87,12 +87,12 @@ class PieceQueue final : public Work {
   }
 
   void put_back(size_t piece) {
-    const PartialFile::Range range = file_.missing(piece);
+    const PartialDownload::Range range = file_.missing(piece);
     if (range.first < range.end) waiting_.push_back(piece);
   }
 
   const Download& what_;
-  PartialFile& file_;
+  PartialDownload& file_;
   Work& work_;
   std::mutex mutex_;
   std::deque<size_t> waiting_;
@@ -102,7 +102,7 @@ class PieceQueue final : public Work {
 
 }  // namespace
 
-void download(const Download& what, PartialFile& file, Work& work) {
+void download(const Download& what, PartialDownload& file, Work& work) {
   const uint64_t length = what.remote.length;
   if (file.arrived_bytes() == length) return;
   if (what.remote.serves_ranges) {

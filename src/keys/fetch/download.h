@@ -5,7 +5,7 @@
 #include <string>
 
 #include "keys/fetch/http.h"
-#include "keys/fetch/partial_file.h"
+#include "keys/fetch/partial_download.h"
 
 namespace filprove::keys {
 
@@ -19,6 +19,6 @@ struct Download {
 
 // Returns when all of the file has arrived. A request that fails is repeated for as long as the
 // file grows at a useful rate; after that this throws GatewayError.
-void download(const Download& what, PartialFile& file, Work& work);
+void download(const Download& what, PartialDownload& file, Work& work);
 
 }  // namespace filprove::keys

@@ -118,8 +118,8 @@ class Fetcher {
   // Returns false if it resumed a file that proved wrong, which need not be this gateway's fault.
   bool fetch_from(const std::string& url, const Wanted& file) {
     const RemoteFile remote = probe(url);
-    require_space(PartialFile::bytes_to_allocate(file.path, remote.length));
-    PartialFile partial(file.path, remote.length);
+    require_space(PartialDownload::bytes_to_allocate(file.path, remote.length));
+    PartialDownload partial(file.path, remote.length);
     const uint64_t resumed = partial.arrived_bytes();
     log_info(resumed > 0 ? "resuming" : "fetching",
              {{"file", file.title},
@@ -188,7 +188,7 @@ class Fetcher {
 
 // Beside a good file, these would only take space, or make it look unfinished.
 void remove_leftovers(const fs::path& path) {
-  PartialFile::remove_all(path);
+  PartialDownload::remove_all(path);
   std::error_code ignored;
   fs::remove(path.string() + ".aria2", ignored);
 }
@@ -221,7 +221,7 @@ void fetch_files(const Manifest& entries, const fs::path& folder, const FetchSet
   uint64_t needed = 0;
   for (Wanted& file : missing) {
     fetcher.find_length(file);
-    needed += PartialFile::bytes_to_allocate(file.path, file.length);
+    needed += PartialDownload::bytes_to_allocate(file.path, file.length);
   }
   fetcher.require_space(needed);
   std::ranges::stable_sort(missing, {}, &Wanted::length);

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/descriptor.h"
 #include "base/work.h"
 
 namespace filprove::keys {
@@ -20,7 +21,7 @@ class FetchLock {
   bool try_lock();
 
   std::filesystem::path path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 }  // namespace filprove::keys

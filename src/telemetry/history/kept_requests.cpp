@@ -72,16 +72,7 @@ void prune_requests(const fs::path& state_folder, const HistorySettings& setting
 }
 
 void write_private_file(const fs::path& path, std::string_view contents) {
-  std::error_code missing;
-  const fs::file_status status = symlink_status(path, missing);
-  if (exists(status) && !is_regular_file(status)) {
-    write_file(path, contents);
-    return;
-  }
-  OutputFile file(path, OutputFile::IfExists::kReplace);
-  permissions(file.temporary_path(), fs::perms::owner_read | fs::perms::owner_write);
-  file.write(0, {reinterpret_cast<const uint8_t*>(contents.data()), contents.size()});
-  file.commit();
+  write_file(path, contents, fs::perms::owner_read | fs::perms::owner_write);
 }
 
 }  // namespace filprove::telemetry

@@ -1,4 +1,4 @@
-#include "keys/fetch/partial_file.h"
+#include "keys/fetch/partial_download.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,6 +11,7 @@
 #include "base/bytes.h"
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/log.h"
 
 namespace filprove::keys {
@@ -30,28 +31,26 @@ fs::path partial_path(const fs::path& target, uint64_t length) {
 int open_in_own_folder(const fs::path& path) {
   const fs::path folder = path.parent_path();
   if (mkdir(folder.c_str(), 0755) != 0 && errno != EEXIST) return -1;
-  const int parent = open(folder.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  if (parent < 0) return -1;
-  const int descriptor =
-      openat(parent, path.filename().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
-  close(parent);
-  return descriptor;
+  const Descriptor parent(open(folder.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!parent) return -1;
+  return openat(parent.get(), path.filename().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                0644);
 }
 
 }  // namespace
 
-uint64_t PartialFile::bytes_to_allocate(const fs::path& target, uint64_t length) {
+uint64_t PartialDownload::bytes_to_allocate(const fs::path& target, uint64_t length) {
   struct stat status{};
   if (lstat(partial_path(target, length).c_str(), &status) != 0) return length;
   return length - std::min<uint64_t>(length, status.st_blocks * 512);
 }
 
-void PartialFile::remove_all(const fs::path& target) {
+void PartialDownload::remove_all(const fs::path& target) {
   std::error_code ignored;
   fs::remove_all(folder_of(target), ignored);
 }
 
-PartialFile::PartialFile(fs::path target, uint64_t length)
+PartialDownload::PartialDownload(fs::path target, uint64_t length)
     : target_(std::move(target)),
       path_(partial_path(target_, length)),
       length_(length),
@@ -71,7 +70,7 @@ PartialFile::PartialFile(fs::path target, uint64_t length)
   }
 }
 
-PartialFile::~PartialFile() {
+PartialDownload::~PartialDownload() {
   try {
     if (!finished_) save_progress(0, pieces());
   } catch (const Error& error) {
@@ -80,13 +79,13 @@ PartialFile::~PartialFile() {
   close_file();
 }
 
-void PartialFile::close_file() const {
+void PartialDownload::close_file() const {
   close(descriptor_);
   if (arrived_ == 0) unlink(path_.c_str());
   rmdir(path_.parent_path().c_str());  // only if it is empty
 }
 
-bool PartialFile::resume() {
+bool PartialDownload::resume() {
   const auto read_at = [&](uint64_t offset, void* bytes, size_t count) {
     return pread(descriptor_, bytes, count, static_cast<off_t>(offset)) ==
            static_cast<ssize_t>(count);
@@ -111,12 +110,12 @@ bool PartialFile::resume() {
   return true;
 }
 
-PartialFile::Range PartialFile::missing(size_t piece) const {
+PartialDownload::Range PartialDownload::missing(size_t piece) const {
   const uint64_t start = piece * piece_bytes_;
   return {start + filled_[piece], std::min(start + piece_bytes_, length_)};
 }
 
-void PartialFile::write(uint64_t offset, std::span<const uint8_t> bytes) {
+void PartialDownload::write(uint64_t offset, std::span<const uint8_t> bytes) {
   const uint64_t end = offset + bytes.size();
   for (size_t piece = offset / piece_bytes_; piece * piece_bytes_ < end; ++piece) {
     const Range gap = missing(piece);
@@ -129,7 +128,7 @@ void PartialFile::write(uint64_t offset, std::span<const uint8_t> bytes) {
   }
 }
 
-const fs::path& PartialFile::finish() {
+const fs::path& PartialDownload::finish() {
   finished_ = true;
   // Keys are public, and the daemon runs as another user than the one who fetches them.
   std::ignore = fchmod(descriptor_, 0644);
@@ -137,27 +136,22 @@ const fs::path& PartialFile::finish() {
   return path_;
 }
 
-void PartialFile::commit() { check(rename(path_.c_str(), target_.c_str()) == 0); }
+void PartialDownload::commit() { check(rename(path_.c_str(), target_.c_str()) == 0); }
 
-void PartialFile::discard() { check(unlink(path_.c_str()) == 0); }
+void PartialDownload::discard() { check(unlink(path_.c_str()) == 0); }
 
-void PartialFile::write_at(uint64_t offset, const void* bytes, size_t count) const {
-  for (size_t done = 0; done < count;) {
-    const ssize_t written = pwrite(descriptor_, static_cast<const char*>(bytes) + done,
-                                   count - done, static_cast<off_t>(offset + done));
-    check(written > 0);
-    done += written;
-  }
+void PartialDownload::write_at(uint64_t offset, const void* bytes, size_t count) const {
+  check(write_all(descriptor_, offset, {static_cast<const uint8_t*>(bytes), count}));
 }
 
 // The bytes reach the disk before the record of them, so a power cut costs only the open pieces.
-void PartialFile::save_progress(size_t first_piece, size_t count) const {
+void PartialDownload::save_progress(size_t first_piece, size_t count) const {
   check(fdatasync(descriptor_) == 0);
   write_at(length_ + kMagic.size() + (first_piece * sizeof(uint32_t)), &filled_[first_piece],
            count * sizeof(uint32_t));
 }
 
-void PartialFile::check(bool succeeded) const {
+void PartialDownload::check(bool succeeded) const {
   if (succeeded) return;
   const std::string cause = system_reason();
   fail(Fault::kMachine, "cannot write ", path_.string(), ": ", cause);

@@ -19,7 +19,7 @@
 namespace filprove::keys {
 
 // Threads may use different pieces at once. Errors are kMachine.
-class PartialFile {
+class PartialDownload {
  public:
   struct Range {
     uint64_t first;
@@ -31,11 +31,11 @@ class PartialFile {
   // Removes the unfinished downloads of `target`, of any length.
   static void remove_all(const std::filesystem::path& target);
 
-  PartialFile(std::filesystem::path target, uint64_t length);
-  PartialFile(const PartialFile&) = delete;
-  PartialFile& operator=(const PartialFile&) = delete;
+  PartialDownload(std::filesystem::path target, uint64_t length);
+  PartialDownload(const PartialDownload&) = delete;
+  PartialDownload& operator=(const PartialDownload&) = delete;
   // Saves the progress. A file without any is removed.
-  ~PartialFile();
+  ~PartialDownload();
 
   [[nodiscard]] size_t pieces() const { return filled_.size(); }
   [[nodiscard]] Range missing(size_t piece) const;
