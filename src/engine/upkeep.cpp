@@ -27,7 +27,7 @@ Duration tick_of(const Settings& settings) {
 
 // That of the largest WindowPoSt with a key, if the settings reserve memory for it. The first call
 // compiles the circuit, so it is for a lane's worker.
-std::shared_ptr<const r1cs::Circuit> reserved_circuit(const Services& services) {
+std::optional<Lane::Reserve> reserved_circuit(const Services& services) {
   std::optional<CircuitId> largest;
   for (const CircuitId id : filecoin::all_circuits()) {
     if (!services.settings.reserve_for_post || claim_of(id.kind) != kPost) continue;
@@ -35,12 +35,13 @@ std::shared_ptr<const r1cs::Circuit> reserved_circuit(const Services& services) 
     if (!known.open && !is_usable(known.entry.state)) continue;
     if (!largest || id.sector_bytes > largest->sector_bytes) largest = id;
   }
-  return largest ? services.catalog.keys.compiled_circuit(*largest) : nullptr;
+  if (!largest) return std::nullopt;
+  return Lane::Reserve{*largest, services.catalog.keys.compiled_circuit(*largest)};
 }
 
 void release_idle_devices(Services& services) {
   const auto release = [&services](Lane& lane, Work& /*work*/) {
-    lane.release_device(reserved_circuit(services).get());
+    lane.release_device(reserved_circuit(services));
     log_info("idle device memory released", {{"device", lane.name()}});
   };
   for (Lane* idle : services.dispatcher.take_idle(services.settings.idle_release)) {

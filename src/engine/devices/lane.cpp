@@ -22,11 +22,13 @@ Lane::Lane(std::unique_ptr<groth16::Backend> backend, size_t device, bool urgent
       name_(lane_name(backend_->info(), urgent)),
       budget_(budget) {}
 
-groth16::Needs Lane::needs(const OpenKey& key) const {
+groth16::Needs Lane::needs(const OpenKey& key) const { return needs(key.id, *key.key.circuit); }
+
+groth16::Needs Lane::needs(filecoin::CircuitId id, const r1cs::Circuit& circuit) const {
   const std::scoped_lock lock(mutex_);
-  auto known = needs_.find(key.id);
+  auto known = needs_.find(id);
   if (known == needs_.end()) {
-    known = needs_.emplace(key.id, backend_->needs(*key.key.circuit)).first;
+    known = needs_.emplace(id, backend_->needs(circuit)).first;
   }
   return known->second;
 }
@@ -201,20 +203,20 @@ void Lane::drop_all() {
 }
 
 // Nothing for a circuit that the limit has no room for.
-uint64_t Lane::reserve_of(const r1cs::Circuit& circuit) const {
-  const uint64_t least = backend_->needs(circuit).least.device_bytes;
+uint64_t Lane::bytes_of(const Reserve& reserve) const {
+  const uint64_t least = needs(reserve.id, *reserve.circuit).least.device_bytes;
   return least <= info().limit_bytes ? least : 0;
 }
 
-void Lane::reserve_for(const r1cs::Circuit& circuit) {
-  const uint64_t bytes = reserve_of(circuit);
+void Lane::reserve_for(const Reserve& reserve) {
+  const uint64_t bytes = bytes_of(reserve);
   // The driver's rounding is not worth another allocation.
   if (info().used_bytes < bytes - (bytes / 256)) backend_->release_scratch(bytes);
 }
 
-void Lane::release_device(const r1cs::Circuit* circuit) {
+void Lane::release_device(const std::optional<Reserve>& reserve) {
   for (const Resident& held : residents_) held.loaded->cool();
-  backend_->release_scratch(circuit != nullptr ? reserve_of(*circuit) : 0);
+  backend_->release_scratch(reserve ? bytes_of(*reserve) : 0);
 }
 
 groth16::Footprint footprint_on(std::span<Lane* const> lanes, const OpenKey& key) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -26,6 +27,11 @@ class Lane {
     groth16::Footprint footprint;
     uint64_t loan = 0;  // from the memory budget
     bool is_loading = false;
+  };
+  // The circuit whose least memory the card keeps.
+  struct Reserve {
+    filecoin::CircuitId id;
+    std::shared_ptr<const r1cs::Circuit> circuit;
   };
   struct Warming {
     Duration min_idle{};  // of the keys that it may push out
@@ -62,10 +68,10 @@ class Lane {
   void shrink(const OpenKey& key, uint64_t bytes, Work& work);
   void drop_stale();
   void drop_all();
-  // Gives back the card's memory, but for the least that `circuit` needs, if there is one.
-  void release_device(const r1cs::Circuit* circuit = nullptr);
+  // Gives back the card's memory, but for the reserve, if there is one.
+  void release_device(const std::optional<Reserve>& reserve = {});
   // Takes that much, if it holds less and the card has room.
-  void reserve_for(const r1cs::Circuit& circuit);
+  void reserve_for(const Reserve& reserve);
   void tune(const groth16::Tuning& tuning);
 
  private:
@@ -80,7 +86,8 @@ class Lane {
   std::vector<Residents::iterator> idle_others(const OpenKey* key, Duration min_idle);
   void cool_until_it_fits(Residents::iterator mine, const std::function<void()>& body);
   void clear_device_for(const Resident& resident, Duration min_idle);
-  [[nodiscard]] uint64_t reserve_of(const r1cs::Circuit& circuit) const;
+  [[nodiscard]] groth16::Needs needs(filecoin::CircuitId id, const r1cs::Circuit& circuit) const;
+  [[nodiscard]] uint64_t bytes_of(const Reserve& reserve) const;
   bool cool(const Resident& resident);
   void fill_host(Resident& resident, const Warming& how, Work& work);
   // Needs the loan's change to have begun.
