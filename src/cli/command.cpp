@@ -3,10 +3,10 @@
 #include <absl/strings/str_join.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 #include <format>
 #include <iostream>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "telemetry/build_info.h"
 
@@ -146,14 +146,12 @@ Flag Command::percent(const std::string& name, double& value, const std::string&
 Flag Command::add_number(const std::string& name, std::function<void(uint64_t)> take,
                          const std::string& help, uint64_t lowest, uint64_t highest) {
   const auto read = [take = std::move(take), name, lowest, highest](const std::string& text) {
-    uint64_t number = 0;
-    const char* const last = text.data() + text.size();
-    const auto [end, error] = std::from_chars(text.data(), last, number);
-    if (error != std::errc() || end != last || number < lowest || number > highest) {
+    const auto number = whole_number<uint64_t>(text);
+    if (!number || *number < lowest || *number > highest) {
       fail(Fault::kUsage, name, " takes a whole number from ", lowest,
            highest == UINT64_MAX ? " up" : concat(" to ", highest), ", not '", text, "'");
     }
-    take(number);
+    take(*number);
   };
   return Flag(app_.add_option_function<std::string>(name, read, help)->type_name("N"));
 }

@@ -261,17 +261,19 @@ struct Doctor {
 
 int Doctor::run(const Options& options) const {
   if (options.log_level.empty()) set_log_level(LogLevel::kError);
-  const server::Config config = configuration(options);
+  require_named_configuration(options);
+  const server::Config served = daemon_configuration(options);
+  const server::Config config = for_one_command(served);
   Findings findings(options.json);
   if (!config.file.empty()) findings.ok("configuration", "read " + config.file.string());
   for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
-  for (const Error& error : server::check_as_serve_would(daemon_configuration(options))) {
+  for (const Error& error : server::check_as_serve_would(served)) {
     findings.problem(error.fault(), "configuration", error.what(), "");
   }
   const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);
   const std::vector<filecoin::CircuitId> circuits = check_keys(config.engine.keys, full, findings);
   const bool has_gpu = !devices.empty() && !devices.front().ordinals.empty();
-  check_deriving(daemon_configuration(options).engine, circuits, has_gpu, findings);
+  check_deriving(served.engine, circuits, has_gpu, findings);
   check_address_space(findings);
   if (!devices.empty()) check_devices(devices, config.engine, circuits, findings);
   if (full && !devices.empty()) {

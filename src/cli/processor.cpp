@@ -21,10 +21,7 @@ struct Processor {
 
   [[nodiscard]] int run(const Options& options) const {
     const filecoin::Kind kind = server::damocles::parse_stage(stage);
-    Options client = options;
-    if (client.server.empty()) {
-      client.server = configuration(options).of<server::CuzkSettings>().listen;
-    }
+    const Options client = with_default_server(options);
     // A wrong address or TLS file shows now, and not at the first sector.
     connect(client);
     // A connection of its own spares each attempt gRPC's growing pauses between reconnections.

@@ -106,7 +106,10 @@ void require_named_configuration(const Options& options) {
 
 server::Config configuration(const Options& options) {
   require_named_configuration(options);
-  server::Config config = daemon_configuration(options);
+  return for_one_command(daemon_configuration(options));
+}
+
+server::Config for_one_command(server::Config config) {
   config.engine.preload.clear();
   config.engine.derive.clear();
   config.engine.key_scan_interval = {};
@@ -127,6 +130,13 @@ void apply_settings(std::span<const std::string> assignments, engine::Settings& 
     }
     settings.use_derived_keys = value != "0";
   }
+}
+
+Options with_default_server(Options options) {
+  if (options.server.empty()) {
+    options.server = configuration(options).of<server::CuzkSettings>().listen;
+  }
+  return options;
 }
 
 std::unique_ptr<server::Client> connect(const Options& options) {

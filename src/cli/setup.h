@@ -31,10 +31,14 @@ void require_named_configuration(const Options& options);
 server::Config daemon_configuration(const Options& options);
 // For the other commands: the same, but a file that was named must exist, and nothing is preloaded.
 server::Config configuration(const Options& options);
+// What configuration() makes of the daemon's.
+server::Config for_one_command(server::Config config);
 
 // Applies each NAME=VALUE: those of groth16::Tuning, and derived_key. Throws kUsage.
 void apply_settings(std::span<const std::string> assignments, engine::Settings& settings);
 
+// Without --server, it is daemon.listen of the configuration file.
+Options with_default_server(Options options);
 // The client for --server.
 std::unique_ptr<server::Client> connect(const Options& options);
 // As Engine::prove, through a daemon. The outcome's time is the caller's.

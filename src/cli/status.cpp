@@ -106,10 +106,7 @@ struct Status {
 };
 
 int Status::run(const Options& options) const {
-  Options client = options;
-  if (client.server.empty())
-    client.server = configuration(options).of<server::CuzkSettings>().listen;
-  const server::RemoteStatus status = connect(client)->status();
+  const server::RemoteStatus status = connect(with_default_server(options))->status();
   if (options.json) {
     print_json(status_as_json(status));
   } else {

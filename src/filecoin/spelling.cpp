@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
+#include "base/text.h"
 #include "filecoin/circuit_id.h"
 #include "filecoin/excerpt.h"
 #include "filecoin/limits.h"
@@ -97,13 +97,12 @@ uint64_t parse_miner(std::string_view text, std::string_view what) {
   const std::string tidied = tidy(text);
   std::string_view digits = tidied;
   if (digits.starts_with("f0") || digits.starts_with("t0")) digits.remove_prefix(2);
-  uint64_t miner = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), miner);
-  if (error != std::errc() || end != digits.end()) {
+  const auto miner = whole_number<uint64_t>(digits);
+  if (!miner) {
     fail(Fault::kUsage, what, ": ", excerpt(text),
          " is not a miner; give its number or its ID address, as in 1000 or f01000");
   }
-  return miner;
+  return *miner;
 }
 
 std::string parse_hex32(std::string_view text, std::string_view what) {
@@ -114,9 +113,7 @@ std::string parse_hex32(std::string_view text, std::string_view what) {
 uint64_t parse_proof_type(std::string_view text, Kind kind, std::string_view what) {
   const std::string tidied = tidy(text);
   std::string_view name = tidied;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(name.begin(), name.end(), number);
-  if (error == std::errc() && end == name.end()) return number;
+  if (const auto number = whole_number<uint64_t>(name)) return *number;
 
   if (name.starts_with("registered")) name.remove_prefix(name.find('_') + 1);
   const auto name_of = [](const TypeFamily& family, const SectorSize& size) {

@@ -2,10 +2,10 @@
 
 #include <sys/un.h>
 
-#include <charconv>
 #include <optional>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace filprove::server {
 namespace {
@@ -18,13 +18,6 @@ bool strip(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
   return true;
-}
-
-template <class Number>
-std::optional<Number> whole_number(std::string_view text) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "frontends/address.h"
 
 namespace filprove::server {
 namespace {
@@ -46,6 +47,14 @@ std::chrono::milliseconds ConfigValue::duration() const { return parse_duration(
 
 std::vector<ConfigValue> ConfigValue::list() const {
   return exactly<std::vector<ConfigValue>>(*this, "a list in square brackets");
+}
+
+std::string ConfigValue::host_and_port() const {
+  std::string address = text();
+  if (!address.empty() && !Address::parse(address).socket.empty()) {
+    fail(Fault::kUsage, "it must be host:port");
+  }
+  return address;
 }
 
 // TOML reads 660 as decimal, so only quotes or 0o660 can mean what chmod means.

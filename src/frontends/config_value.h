@@ -23,6 +23,8 @@ struct ConfigValue {
   [[nodiscard]] std::optional<uint64_t> size_or_auto() const;
   [[nodiscard]] std::chrono::milliseconds duration() const;
   [[nodiscard]] std::vector<ConfigValue> list() const;
+  // A TCP address, or empty.
+  [[nodiscard]] std::string host_and_port() const;
   // File permissions, as chmod takes them.
   [[nodiscard]] unsigned mode() const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/text.h"
 #include "filecoin/excerpt.h"
 #include "filecoin/porep/base64.h"
 
@@ -117,12 +118,11 @@ std::string JsonText::string() const {
 }
 
 uint64_t JsonText::integer(uint64_t most) const {
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text_.begin(), text_.end(), number);
-  if (error != std::errc() || end != text_.end() || number > most) {
+  const auto number = whole_number<uint64_t>(text_);
+  if (!number || *number > most) {
     reject("is not a whole number from 0 to ", most);
   }
-  return number;
+  return *number;
 }
 
 bool JsonText::flag() const {

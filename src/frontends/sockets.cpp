@@ -11,12 +11,12 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <optional>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 
 namespace filprove::server {
 namespace {
@@ -154,9 +154,8 @@ std::optional<gid_t> group_of(const SocketAccess& access) {
   const std::string_view name = access.group;
   if (name.empty()) return std::nullopt;
   if (const ::group* named = getgrnam(access.group.c_str())) return named->gr_gid;
-  gid_t id = 0;
-  const auto [end, error] = std::from_chars(name.begin(), name.end(), id);
-  if (error != std::errc() || end != name.end()) {
+  const auto id = whole_number<gid_t>(name);
+  if (!id) {
     fail(Fault::kUsage, "daemon.socket_group: there is no group '", name, "'");
   }
   return id;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace filprove::groth16 {
 
@@ -44,12 +44,12 @@ void Tuning::set(std::string_view assignment) {
   const std::string_view text = assignment.substr(equals + 1);
   int64_t value = kAuto;
   if (text != "auto") {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-    if (error != std::errc() || end != text.end() || value < setting->lowest ||
-        value > setting->highest) {
+    const auto number = whole_number<int64_t>(text);
+    if (!number || *number < setting->lowest || *number > setting->highest) {
       fail(Fault::kUsage, name, " must be auto or a whole number from ", setting->lowest, " to ",
            setting->highest, ", not '", text, "'");
     }
+    value = *number;
   }
   this->*setting->member = value;
 }

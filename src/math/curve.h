@@ -77,7 +77,7 @@ using G2Affine = Affine<Group2>;
 template <class Group>
 void to_affine(std::span<const Point<Group>> points, std::span<Affine<Group>> out);
 
-// A small MSM on the calling thread, for up to some thousands of terms.
+// A small MSM, for up to some thousands of terms. Only more than 1,024 take several threads.
 template <class Group>
 Point<Group> weighted_sum(std::span<const Affine<Group>> bases, std::span<const Fr> scalars);
 

@@ -93,8 +93,6 @@ CircuitSize CircuitSize::of(const r1cs::Circuit& circuit) {
           groth16::is_mostly_bits(circuit)};
 }
 
-uint64_t CircuitSize::witness_bytes() const { return (sizeof(Fr) * (inputs + fields)) + (aux / 8); }
-
 ScratchSizes scratch_sizes(const CircuitSize& size) {
   const uint64_t bits = size.aux / 8;
   const uint64_t fields = sizeof(Fr) * size.fields;

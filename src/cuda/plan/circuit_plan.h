@@ -13,9 +13,6 @@ namespace filprove::cuda {
 struct CircuitSize {
   static CircuitSize of(const r1cs::Circuit& circuit);
 
-  // Of one witness, on the device.
-  [[nodiscard]] uint64_t witness_bytes() const;
-
   uint64_t domain = 0;
   uint64_t inputs = 0;
   uint64_t aux = 0;

@@ -1,7 +1,8 @@
 #include "engine/devices/devices.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
-#include <cctype>
 
 #include "base/bytes.h"
 #include "base/log.h"
@@ -13,16 +14,11 @@ namespace {
 // Below this, an urgent lane would take too much of the limit from the main one.
 constexpr uint64_t kLeastLimitForTwoLanes = 4 * cuda::kUrgentLimitBytes;
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  return text;
-}
-
 // nvidia-smi gives a PCI address's domain eight digits, and lspci four or none.
 bool has_name(const cuda::Card& card, const std::string& written) {
-  const std::string name = lower_case(written);
-  if (name.starts_with("gpu-")) return lower_case(card.uuid).starts_with(name);
-  const std::string address = lower_case(card.pci_address);
+  const std::string name = absl::AsciiStrToLower(written);
+  if (name.starts_with("gpu-")) return absl::AsciiStrToLower(card.uuid).starts_with(name);
+  const std::string address = absl::AsciiStrToLower(card.pci_address);
   return address == name || address == "0000" + name || address == "00000000:" + name;
 }
 

@@ -24,14 +24,6 @@ std::string type_name(uint64_t number) {
                 kFamilyNames.at(number / kSectorSizes.size()));
 }
 
-// The miner's number as LEB128.
-Bytes32 prover_id(uint64_t miner) {
-  Bytes32 id{};
-  for (size_t i = 0; miner != 0; ++i, miner >>= 7)
-    id[i] = (miner & 0x7f) | (miner > 0x7f ? 0x80 : 0);
-  return id;
-}
-
 // Reduces a little-endian number to a node from 1 to nodes - 1.
 uint64_t to_node(const Bytes32& bytes, uint64_t nodes) {
   uint64_t remainder = 0;
@@ -79,6 +71,13 @@ uint64_t challenged_node(const Seal& seal, const Bytes32& replica_id, uint32_t n
 }
 
 }  // namespace
+
+Bytes32 prover_id(uint64_t miner) {
+  Bytes32 id{};
+  for (size_t i = 0; miner != 0; ++i, miner >>= 7)
+    id[i] = (miner & 0x7f) | (miner > 0x7f ? 0x80 : 0);
+  return id;
+}
 
 SealType::SealType(uint64_t number) : number_(number) {
   if (number >= kEndOfTypes) {

@@ -15,6 +15,9 @@ inline constexpr size_t kDrgParents = 6;  // in the same layer; the rest are in 
 inline constexpr size_t kParents = 14;
 inline constexpr size_t kLabelParents = 37;  // the parents, repeated up to this count
 
+// The miner's number in unsigned LEB128, padded with zeros.
+Bytes32 prover_id(uint64_t miner);
+
 // A registered seal proof that we can prove.
 class SealType {
  public:

@@ -216,6 +216,7 @@ class PostStatement final : public Statement {
            "type (",
            type_, ") or its randomness before the sectors", causes);
     }
+    // The Lotus worker reads the sectors to skip from this wording.
     fail(Fault::kInput, "faulty sectors: ", numbers, causes);
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "filecoin/excerpt.h"
+#include "filecoin/porep/seal.h"
 #include "filecoin/spelling.h"
 
 namespace filprove::server::damocles {
@@ -13,18 +14,11 @@ using filecoin::Kind;
 
 constexpr size_t kMostPartitions = 16;
 
-// The miner's number in unsigned LEB128, padded with zeros.
-std::string prover_id_of(uint64_t miner) {
-  std::string id;
-  for (; miner >= 0x80; miner >>= 7) id += static_cast<char>(miner | 0x80);
-  id += static_cast<char>(miner);
-  id.resize(32);
-  return id;
-}
-
 filecoin::Request read_c2(const JsonObject& task) {
   const uint64_t miner = task["miner_id"].integer();
-  if (const JsonText prover = task["prover_id"]; prover.listed_bytes() != prover_id_of(miner)) {
+  const auto id = filecoin::porep::prover_id(miner);
+  if (const JsonText prover = task["prover_id"];
+      prover.listed_bytes() != std::string(id.begin(), id.end())) {
     prover.reject("is not that of miner ", miner);
   }
   return filecoin::porep_request(task["c1out"].text(), miner, task["sector_id"].integer());

@@ -9,14 +9,6 @@
 namespace filprove::server {
 namespace {
 
-std::string host_and_port(const ConfigValue& value) {
-  std::string text = value.text();
-  if (!text.empty() && !Address::parse(text).socket.empty()) {
-    fail(Fault::kUsage, "it must be host:port");
-  }
-  return text;
-}
-
 lotus::ApiInfo miner_of(const LotusSettings& settings) {
   if (!settings.miner_api_info.empty()) return lotus::ApiInfo::parse(settings.miner_api_info);
   const char* const given = std::getenv("MINER_API_INFO");
@@ -35,8 +27,8 @@ lotus::ApiInfo miner_of(const LotusSettings& settings) {
 ConfigReaders LotusSettings::readers() {
   using Value = const ConfigValue&;
   return {
-      {"lotus.listen", [this](Value v) { listen = host_and_port(v); }},
-      {"lotus.advertise", [this](Value v) { advertise = host_and_port(v); }},
+      {"lotus.listen", [this](Value v) { listen = v.host_and_port(); }},
+      {"lotus.advertise", [this](Value v) { advertise = v.host_and_port(); }},
       {"lotus.miner_api_info",
        [this](Value v) {
          miner_api_info = v.text();

@@ -3,11 +3,11 @@
 #include <httplib.h>
 
 #include <atomic>
-#include <charconv>
 #include <future>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/text.h"
 #include "telemetry/history/json.h"
 
 namespace filprove::server {
@@ -30,12 +30,11 @@ struct Question {
   [[nodiscard]] int64_t number(const std::string& name, int64_t otherwise) const {
     const std::string digits = text(name);
     if (digits.empty()) return otherwise;
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || *end != '\0' || value < 0) {
+    const auto value = whole_number<int64_t>(digits);
+    if (!value || *value < 0) {
       fail(Fault::kUsage, name, " must be a whole number");
     }
-    return value;
+    return *value;
   }
   [[nodiscard]] telemetry::Period period() const {
     return telemetry::Period::parse(text("since"), text("until"), telemetry::wall_now());

@@ -1,19 +1,12 @@
 #include "frontends/web/settings.h"
 
-#include "base/error.h"
 #include "frontends/sockets.h"
 #include "frontends/web/status_server.h"
 
 namespace filprove::server {
 
 ConfigReaders WebSettings::readers() {
-  const auto read_address = [this](const ConfigValue& value) {
-    listen = value.text();
-    if (!listen.empty() && !Address::parse(listen).socket.empty()) {
-      fail(Fault::kUsage, "it must be host:port");
-    }
-  };
-  return {{"daemon.status_listen", read_address}};
+  return {{"daemon.status_listen", [this](const ConfigValue& v) { listen = v.host_and_port(); }}};
 }
 
 Checks WebSettings::preflight() const {

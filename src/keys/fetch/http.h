@@ -37,8 +37,6 @@ struct Gateway {
 struct RemoteFile {
   uint64_t length = 0;
   bool serves_ranges = false;
-
-  bool operator==(const RemoteFile&) const = default;
 };
 
 // One connection to one URL, for one thread. Its methods throw GatewayError, and whatever

@@ -1,5 +1,7 @@
 #include "keys/fetch/manifest.h"
 
+#include <absl/strings/ascii.h>
+
 #include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
@@ -33,7 +35,7 @@ ManifestEntry read_entry(const std::string& name, const Json& fields) {
   }
   ManifestEntry entry{name, text_field(fields, "cid"), text_field(fields, "digest")};
   if (!is_made_of(entry.cid, "-_")) fail(Fault::kInput, "has a cid that is not letters and digits");
-  for (char& c : entry.digest) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  absl::AsciiStrToLower(&entry.digest);
   if (entry.digest.size() != 32 ||
       entry.digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
     fail(Fault::kInput, "has a digest that is not 32 hex digits");
