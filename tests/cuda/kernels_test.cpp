@@ -1,6 +1,6 @@
 #include "cpu/quotient.h"
 #include "cuda/kernels/decode.h"
-#include "cuda/needs_card.h"
+#include "cuda/on_device.h"
 #include "cuda/quotient.h"
 #include "support/toy_circuit.h"
 
@@ -9,23 +9,11 @@ namespace {
 
 constexpr uint64_t kScratchBytes = 64 << 20;
 
-class Kernels : public NeedsCard {
+class Kernels : public OnDevice {
  protected:
-  void SetUp() override {
-    NeedsCard::SetUp();
-    if (!has_card()) return;
-    device.emplace(Options{.limit_bytes = uint64_t{2} << 30});
-    step.emplace(*device, work);
-  }
+  Kernels() : OnDevice(uint64_t{2} << 30) {}
 
   Arena scratch() { return device->scratch(kScratchBytes, kScratchBytes); }
-
-  template <class T>
-  std::vector<T> download(const T* from, size_t count) {
-    std::vector<T> values(count);
-    step->download(values.data(), from, count * sizeof(T));
-    return values;
-  }
 
   // Both kinds of scalars, with `room` bytes for field elements of the witness.
   void expect_quotient(const r1cs::Circuit& circuit, uint64_t room) {
@@ -49,10 +37,6 @@ class Kernels : public NeedsCard {
       }
     }
   }
-
-  Work work;
-  std::optional<Device> device;
-  std::optional<Step> step;
 };
 
 TEST_F(Kernels, QuotientEqualsTheCpus) {

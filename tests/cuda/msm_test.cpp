@@ -1,7 +1,7 @@
 // The MSM's kernels, against arithmetic in the exponent.
 #include "cuda/msm.h"
 
-#include "cuda/needs_card.h"
+#include "cuda/on_device.h"
 #include "support/msm_cases.h"
 
 namespace filprove::cuda {
@@ -11,14 +11,9 @@ using groth16::Tuning;
 
 constexpr uint64_t kScratchBytes = 96 << 20;
 
-class MsmKernels : public NeedsCard {
+class MsmKernels : public OnDevice {
  protected:
-  void SetUp() override {
-    NeedsCard::SetUp();
-    if (IsSkipped()) return;
-    device.emplace(Options{.limit_bytes = UINT64_MAX});
-    step.emplace(*device, work);
-  }
+  MsmKernels() : OnDevice(UINT64_MAX) {}
 
   // `scalars` has one set after another. The points go in two runs.
   template <class Group>
@@ -65,10 +60,6 @@ class MsmKernels : public NeedsCard {
     for (size_t i = 0; i < scalars.size(); ++i) exponent += scalars[i] * Fr(i + 1);
     return G1::generator() * exponent;
   }
-
-  Work work;
-  std::optional<Device> device;
-  std::optional<Step> step;
 };
 
 TEST_F(MsmKernels, SumInG1) {

@@ -1,27 +1,21 @@
 // The device's transforms against the CPU's, and at the largest size against closed forms.
 #include "math/ntt.h"
+#include "base/bytes.h"
 
 #include <bit>
 #include <map>
 
 #include "cuda/domain_tables.h"
-#include "cuda/needs_card.h"
+#include "cuda/on_device.h"
 #include "math/digits.h"
 #include "support/toy_circuit.h"
 
 namespace filprove::cuda {
 namespace {
 
-constexpr uint64_t kGiB = uint64_t{1} << 30;
-
-class DeviceNtt : public NeedsCard {
+class DeviceNtt : public OnDevice {
  protected:
-  void SetUp() override {
-    NeedsCard::SetUp();
-    if (!has_card()) return;
-    device.emplace(Options{.limit_bytes = 7 * kGiB});
-    step.emplace(*device, work);
-  }
+  DeviceNtt() : OnDevice(7 * kGiB) {}
 
   void prepare(unsigned log_size, uint64_t bytes = 128 << 20) {
     arena = device->scratch(bytes, bytes);
@@ -29,15 +23,6 @@ class DeviceNtt : public NeedsCard {
   }
   Stream& stream() { return step->stream(); }
 
-  std::vector<Fr> download(const Fr* from, size_t count) {
-    std::vector<Fr> values(count);
-    step->download(values.data(), from, count * sizeof(Fr));
-    return values;
-  }
-
-  Work work;
-  std::optional<Device> device;
-  std::optional<Step> step;
   Arena arena;
   NttDomain domain;
 };

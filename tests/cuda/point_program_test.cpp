@@ -17,7 +17,7 @@ class PointSteps : public NeedsCard {
  protected:
   void SetUp() override {
     NeedsCard::SetUp();
-    if (!IsSkipped()) gpu = open_backend({.limit_bytes = uint64_t{2} << 30});
+    if (has_card()) gpu = open_backend({.limit_bytes = uint64_t{2} << 30});
   }
 
   // All `size` points after the steps, from inputs that are these multiples of the generator.

@@ -7,6 +7,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
@@ -140,10 +141,14 @@ class Daemon:
         self._log += self._source.read()
         return records(self._log.decode())
 
+    def fetch(self, path: str) -> tuple[int, str]:
+        with closing(http.client.HTTPConnection(self.http, timeout=60)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
     def get(self, path: str) -> Json:
-        connection = http.client.HTTPConnection(self.http, timeout=60)
-        connection.request("GET", path)
-        return json.load(connection.getresponse())
+        return json.loads(self.fetch(path)[1])
 
     def prove_command(self, request: Path, *more: object) -> list[object]:
         out = self.folder / "d.proof"

@@ -7,7 +7,6 @@ import json
 import re
 import sys
 import tempfile
-import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -92,8 +91,8 @@ def served(keys: Path, request: Path, folder: Path) -> tuple[dict[str, object], 
         logged = {record["message"]: record for record in daemon.log()}
         for message in ["listening", "job done", "job failed"]:
             found[f"log record '{message}'"] = logged[message]
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        text = direct.open(f"http://{daemon.http}/metrics").read().decode()
+        status, text = daemon.fetch("/metrics")
+        assert status == 200
     metrics = []
     for name, labels in re.findall(r"^(\w+)(\S*) ", text, re.MULTILINE):
         metrics += [name, *(f"{name}{{{label}}}" for label in re.findall(r'(\w+)="', labels))]

@@ -1,6 +1,5 @@
 """The history, from the daemon that writes it to the commands that read it."""
 
-import http.client
 import json
 import signal
 import stat
@@ -30,13 +29,6 @@ LONG = ["--set", "window_h=2", "--set", "window_g1=2", "--set", "threads=1"]
 
 def jobs(state, *filters):
     return result_of("jobs", "--state", state, *filters)["jobs"]
-
-
-def fetch(daemon, path):
-    connection = http.client.HTTPConnection(daemon.http, timeout=60)
-    connection.request("GET", path)
-    response = connection.getresponse()
-    return response.status, response.read().decode()
 
 
 def wait_until_recorded(daemon, count):
@@ -123,7 +115,7 @@ def test_a_failed_request_is_replayed_and_a_job_is_traced(keys, sample, tmp_path
     state = ["--state", tmp_path / "state"]
     out = tmp_path / "kept.json"
     with Daemon(tmp_path, "serve", *using(keys)) as daemon:
-        assert "filprove_phase_seconds_count" in fetch(daemon, "/metrics")[1]
+        assert "filprove_phase_seconds_count" in daemon.fetch("/metrics")[1]
         reason = refusal(*daemon.prove_command(truncated_request(sample, tmp_path), "--id", ODD_ID))
         run(*daemon.prove_command(sample(), "--id", "good"))
         daemon.process.terminate()
@@ -164,7 +156,7 @@ def test_an_unusable_state_folder_costs_one_warning_and_no_proof(keys, sample, t
         refusal(*daemon.prove_command(sample("winning-2k")))
         daemon.prove_and_verify(sample(), keys)
         eventually(lambda: daemon.get("/status")["history"]["dropped_jobs"] == 2)
-        metrics = fetch(daemon, "/metrics")[1].splitlines()
+        metrics = daemon.fetch("/metrics")[1].splitlines()
         assert 'filprove_history_dropped_total{what="job"} 2' in metrics
         assert "filprove_history_up 0" in metrics
         [warning] = [record for record in daemon.log() if "history" in record["message"]]
@@ -177,7 +169,7 @@ def test_settings_turn_off_kept_requests_or_the_whole_history(keys, sample, tmp_
         config.write_text(f"history.{setting} = false")
         with Daemon(tmp_path, "serve", "-c", config, *using(keys)) as daemon:
             refusal(*daemon.prove_command(sample("winning-2k")))
-            assert fetch(daemon, "/jobs")[0] == (200 if files else 404)
+            assert daemon.fetch("/jobs")[0] == (200 if files else 404)
             daemon.process.terminate()
             assert daemon.process.wait() == 0
         kept = [*tmp_path.glob("state/*.db"), *tmp_path.glob("state/requests/*")]
@@ -201,6 +193,6 @@ def test_bad_questions_are_refused_by_name(daemon, tmp_path):
     (tmp_path / "history.db").write_text("not a database" * 100)
     assert "history.db" in refusal("jobs", "--state", tmp_path, status=3)
 
-    assert fetch(daemon, "/jobs?limit=-1") == (400, "limit must be a whole number")
-    assert fetch(daemon, "/trend?since=x")[0] == 400
-    assert fetch(daemon, "/job?id=none")[0] == 404
+    assert daemon.fetch("/jobs?limit=-1") == (400, "limit must be a whole number")
+    assert daemon.fetch("/trend?since=x")[0] == 400
+    assert daemon.fetch("/job?id=none")[0] == 404

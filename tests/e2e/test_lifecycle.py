@@ -1,23 +1,15 @@
 """The daemon as a process: its sockets, its signals, its limits and its readiness."""
 
-import http.client
 import os
 import resource
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from support import Daemon, command, eventually, refusal, run, using
-
-
-def fetch(daemon, path):
-    with closing(http.client.HTTPConnection(daemon.http, timeout=60)) as connection:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 def said(daemon, text):
@@ -67,8 +59,8 @@ def test_the_socket_of_another_is_reported_and_left_alone(own):
         other.bind(str(own.folder / "other"))
         other.listen()
         (own.folder / "other").rename(path)
-        eventually(lambda: fetch(own, "/ready")[0] == 503)
-        assert "in use by another process" in fetch(own, "/ready")[1]
+        eventually(lambda: own.fetch("/ready")[0] == 503)
+        assert "in use by another process" in own.fetch("/ready")[1]
         own.process.terminate()
         assert own.process.wait() == 0
         assert path.exists()
@@ -78,7 +70,7 @@ def test_a_replacement_inherits_both_listeners_and_the_sockets_file(own, keys, s
     with beside(own, "new", "--replace", *using(keys)) as new:
         assert own.process.wait(60) == 0
         assert new.http == own.http
-        assert fetch(new, "/ready") == (200, "ready\n")
+        assert new.fetch("/ready") == (200, "ready\n")
         new.prove_and_verify(sample(), keys)
         new.process.terminate()
         assert new.process.wait() == 0
@@ -96,7 +88,7 @@ def test_a_replacement_that_cannot_start_leaves_the_old_daemon_serving(own, keys
 
 def test_replace_with_nothing_to_replace_just_starts(keys, tmp_path):
     with Daemon(tmp_path, "serve", "--replace", *using(keys)) as daemon:
-        assert fetch(daemon, "/ready")[0] == 200
+        assert daemon.fetch("/ready")[0] == 200
 
 
 def test_systemd_hears_when_the_daemon_is_ready_and_when_it_stops(keys, tmp_path, monkeypatch):
@@ -135,7 +127,7 @@ def test_idle_and_slow_connections_hold_up_neither_health_nor_the_exit(own):
         for number in range(200):
             idle.append(stack.enter_context(socket.create_connection(host_and_port(own.http))))
             idle[-1].sendall(b"GET /status HTTP/1.1\r\nHost: slow"[: number % 32])
-        assert fetch(own, "/health") == (200, "serving\n")
+        assert own.fetch("/health") == (200, "serving\n")
         # The answer did not wait for any of them to time out.
         for connection in idle:
             with pytest.raises(BlockingIOError):
@@ -158,7 +150,7 @@ def test_more_connections_than_descriptors_leave_room_for_a_job(keys, sample, tm
             client.connect(str(tmp_path / "d.sock"))
             client.sendall(b"PRI * HTTP/2.0\r\n")
         daemon.prove_and_verify(sample(), keys)
-        assert fetch(daemon, "/health")[0] == 200
+        assert daemon.fetch("/health")[0] == 200
 
 
 def test_an_ipv4_address_opens_no_ipv6_socket(keys, tmp_path):
@@ -176,14 +168,14 @@ def test_it_is_ready_only_with_a_key_that_it_can_use(own_keys, tmp_path):
     key = next(own_keys.glob("*.params"))
     whole = key.rename(tmp_path / "whole")
     with Daemon(tmp_path, "serve", *using(own_keys)) as daemon:
-        assert fetch(daemon, "/health") == (200, "serving\n")
-        assert fetch(daemon, "/ready") == (503, "no key can be used: the key folder has none\n")
+        assert daemon.fetch("/health") == (200, "serving\n")
+        assert daemon.fetch("/ready") == (503, "no key can be used: the key folder has none\n")
         key.write_bytes(whole.read_bytes()[:-100])
-        eventually(lambda: "wpost-2k is damaged" in fetch(daemon, "/ready")[1])
+        eventually(lambda: "wpost-2k is damaged" in daemon.fetch("/ready")[1])
         assert "damaged" in daemon.get("/status")["unready_reason"]
-        assert "\nfilprove_ready 0\n" in fetch(daemon, "/metrics")[1]
+        assert "\nfilprove_ready 0\n" in daemon.fetch("/metrics")[1]
         whole.rename(key)
-        eventually(lambda: fetch(daemon, "/ready")[0] == 200)
+        eventually(lambda: daemon.fetch("/ready")[0] == 200)
 
 
 @pytest.mark.parametrize(

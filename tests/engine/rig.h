@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "engine/fake_gpu.h"
 #include "keys/folder.h"
+#include "support/eventually.h"
 #include "support/toy_key.h"
 
 namespace filprove::toy {
@@ -21,17 +22,6 @@ inline constexpr CircuitId kTenPartitions{Kind::kPorep, uint64_t{32} << 30};
 inline constexpr CircuitId kSnap{Kind::kSnap, 2048};
 inline constexpr CircuitId kWindow{Kind::kWindowPost, 2048};
 inline constexpr CircuitId kWinning{Kind::kWinningPost, 2048};
-
-// Whether the condition comes true. The limit only keeps a failing test from hanging.
-template <class Condition>
-bool eventually(const Condition& condition) {
-  const Clock::time_point deadline = Clock::now() + std::chrono::seconds(60);
-  while (!condition()) {
-    if (Clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  return true;
-}
 
 inline const Key& tiny_key() {
   static const Key key(random_circuit(1, 2, 3, 2), *cpu::open_backend());

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/file.h"
+#include "support/eventually.h"
 #include "support/toy_circuit.h"
 #include "telemetry/history/card_log.h"
 #include "telemetry/history/kept_requests.h"
@@ -26,6 +27,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::ThrowsMessage;
+using toy::eventually;
 
 const WallTime kNoon = std::chrono::sys_days(2026y / 3 / 1) + 12h;
 
@@ -33,11 +35,6 @@ std::vector<std::string> ids(const std::vector<Entry>& entries) {
   std::vector<std::string> names;
   for (const Entry& entry : entries) names.push_back(entry.job);
   return names;
-}
-
-bool eventually(const std::function<bool()>& holds) {
-  for (int tries = 0; tries < 6000 && !holds(); ++tries) std::this_thread::sleep_for(10ms);
-  return holds();
 }
 
 // A second in the queue and two on the card, ending now.
