@@ -103,14 +103,18 @@ std::vector<CircuitId> usable_keys(const keys::KeyStore& store) {
   return found;
 }
 
-void report_keys(const keys::KeyFolder& folder, std::span<const CircuitId> found) {
+void report_keys(const Services& services, std::span<const CircuitId> found) {
+  const std::string folder = services.settings.keys.path.string();
   std::vector<std::string> names;
   for (const CircuitId id : found) names.push_back(id.name());
   if (found.empty()) {
-    log_warn("no keys found; jobs fail until they arrive", {{"folder", folder.path.string()}});
+    const auto is_open = [&](CircuitId id) { return services.keys.known(id).open != nullptr; };
+    log_warn(std::ranges::any_of(filecoin::all_circuits(), is_open)
+                 ? "no keys found; only those that are open can prove"
+                 : "no keys found; jobs fail until they arrive",
+             {{"folder", folder}});
   } else {
-    log_info("keys found",
-             {{"folder", folder.path.string()}, {"circuits", absl::StrJoin(names, " ")}});
+    log_info("keys found", {{"folder", folder}, {"circuits", absl::StrJoin(names, " ")}});
   }
 }
 
@@ -160,15 +164,14 @@ std::jthread start_housekeeping(Services& services) {
 }
 
 std::jthread start_key_watch(Services& services, std::function<void(CircuitId, Work&)> preload) {
-  const keys::KeyFolder& folder = services.settings.keys;
   std::vector<CircuitId> found = usable_keys(services.keys);
-  report_keys(folder, found);
+  report_keys(services, found);
   for (const CircuitId id : services.settings.preload) {
     if (std::ranges::find(found, id) != found.end()) continue;
     log_warn("a key of srs.preload is missing; it is loaded when it arrives",
              {{"circuit", id.name()}});
   }
-  return std::jthread([&services, &folder, found = std::move(found),
+  return std::jthread([&services, found = std::move(found),
                        preload = std::move(preload)](const std::stop_token& stop) mutable {
     StoppableWork work(stop);
     // Each version of a key's files is loaded once, unless the cards had no room for it.
@@ -177,7 +180,7 @@ std::jthread start_key_watch(Services& services, std::function<void(CircuitId, W
     for (bool go_on = true; go_on; go_on = pause_for(tick_of(services.settings), stop)) {
       if (auto now = usable_keys(services.keys); now != found) {
         found = std::move(now);
-        report_keys(folder, found);
+        report_keys(services, found);
       }
       for (const CircuitId id : keys_to_preload(services.settings, found)) {
         const uint64_t version = services.keys.known(id).version;

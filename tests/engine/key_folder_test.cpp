@@ -106,6 +106,18 @@ TEST_F(KeyFolder, AnOpenKeyOutlastsItsFileUntilAReplacementHasOpened) {
   EXPECT_EQ(gpu[0].loads, 2);
 }
 
+TEST_F(KeyFolder, AnEmptiedOneIsNotSaidToFailTheJobsOfOpenKeys) {
+  settings.watch_keys = true;
+  capture_log();
+  set_log_level(LogLevel::kInfo);
+  start();
+  EXPECT_TRUE(is_proved());
+  EXPECT_TRUE(eventually([&] { return times_logged("info  keys found") > 0; }));
+  for (const CircuitId id : filecoin::all_circuits()) remove(files(id).params);
+  EXPECT_TRUE(eventually([&] { return times_logged("only those that are open can prove") == 1; }));
+  EXPECT_TRUE(is_proved());
+}
+
 TEST_F(KeyFolder, AStaleMarkOfADownloadLosesNoProof) {
   write_file(files(kPorep).params.string() + ".aria2", "");
   start();
