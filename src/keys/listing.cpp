@@ -38,10 +38,14 @@ FileListing list_file(const fs::path& path) {
           .changed_ns = nanoseconds(status.st_ctim)};
 }
 
+fs::path aria2_mark(const fs::path& file) { return file.string() + ".aria2"; }
+
+fs::path download_folder(const fs::path& file) { return file.string() + ".download"; }
+
 KeyListing list_key(const KeyFiles& files) {
   KeyListing listing{list_file(files.params), list_file(files.vk), list_file(files.derived)};
-  const fs::path aria2 = files.params.string() + ".aria2";
-  const fs::path ours = files.params.string() + ".download";
+  const fs::path aria2 = aria2_mark(files.params);
+  const fs::path ours = download_folder(files.params);
   if (list_file(aria2).exists()) {
     listing.download = aria2;
   } else if (listing.params.is_missing() && list_file(ours).exists()) {

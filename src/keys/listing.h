@@ -31,14 +31,19 @@ struct FileListing {
 
 FileListing list_file(const std::filesystem::path& path);
 
+// The marks of an unfinished download of a file: aria2's control file, and the folder in which
+// `params fetch` keeps what has arrived.
+std::filesystem::path aria2_mark(const std::filesystem::path& file);
+std::filesystem::path download_folder(const std::filesystem::path& file);
+
 struct KeyListing {
   bool operator==(const KeyListing&) const = default;
 
   FileListing params;
   FileListing vk;
   FileListing derived;
-  // The mark of an unfinished download of the .params file, or empty: aria2's control file, or what
-  // `params fetch` has so far while there is no whole file.
+  // The mark of an unfinished download of the .params file, or empty. The download folder counts
+  // only while there is no whole file.
   std::filesystem::path download;
 };
 

@@ -13,6 +13,7 @@
 #include "groth16/proving_key.h"
 #include "keys/fetch/download.h"
 #include "keys/fetch/fetch_lock.h"
+#include "keys/listing.h"
 
 namespace filprove::keys {
 namespace {
@@ -190,7 +191,7 @@ class Fetcher {
 void remove_leftovers(const fs::path& path) {
   PartialDownload::remove_all(path);
   std::error_code ignored;
-  fs::remove(path.string() + ".aria2", ignored);
+  fs::remove(aria2_mark(path), ignored);
 }
 
 }  // namespace

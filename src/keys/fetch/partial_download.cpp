@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "keys/listing.h"
 
 namespace filprove::keys {
 namespace {
@@ -21,10 +22,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic = "fpfetch1";
 
-fs::path folder_of(const fs::path& target) { return target.string() + ".download"; }
-
 fs::path partial_path(const fs::path& target, uint64_t length) {
-  return folder_of(target) / std::to_string(length);
+  return download_folder(target) / std::to_string(length);
 }
 
 // Follows no link: the usual key folder is under /var/tmp, where anyone may have left one.
@@ -47,7 +46,7 @@ uint64_t PartialDownload::bytes_to_allocate(const fs::path& target, uint64_t len
 
 void PartialDownload::remove_all(const fs::path& target) {
   std::error_code ignored;
-  fs::remove_all(folder_of(target), ignored);
+  fs::remove_all(download_folder(target), ignored);
 }
 
 PartialDownload::PartialDownload(fs::path target, uint64_t length)
