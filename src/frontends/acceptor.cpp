@@ -93,7 +93,7 @@ void Acceptor::run(const std::stop_token& stop) {
   }
 }
 
-// Only a few at a time: each gets its turn to speak before a flood of others can push it out.
+// Only a few at a time, so that a flood does not keep the thread from the open connections.
 void Acceptor::accept_from(int listener) {
   const std::scoped_lock lock(accepting_mutex_);
   for (size_t taken = 0; accepting_ && taken <= most_connections_ / 8; ++taken) {
@@ -124,6 +124,8 @@ bool Acceptor::make_room() {
     return connection->dispensable_since().value_or(Clock::time_point::max());
   });
   if (!(*first)->dispensable_since()) return false;
+  // Closing the next in line instead would let a flood push out established clients.
+  if (Clock::now() < (*first)->accepted_at() + kTimeToSpeak) return false;
   connections_.erase(first);
   return true;
 }

@@ -39,11 +39,18 @@ class Connection {
   // At the limit, the connection with the earliest time makes way for a new one. Nothing if it must
   // stay.
   [[nodiscard]] virtual std::optional<Clock::time_point> dispensable_since() const = 0;
+
+  [[nodiscard]] Clock::time_point accepted_at() const { return accepted_at_; }
+
+ private:
+  const Clock::time_point accepted_at_ = Clock::now();
 };
 
 class Acceptor {
  public:
   using Greeter = std::function<std::unique_ptr<Connection>(Descriptor socket)>;
+  // A connection has this long to make its call before it can be closed to make way for another.
+  static constexpr std::chrono::milliseconds kTimeToSpeak{250};
 
   Acceptor(const Listening& listening, size_t most_connections, Greeter greet);
   Acceptor(const Acceptor&) = delete;

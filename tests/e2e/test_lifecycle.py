@@ -151,6 +151,7 @@ def test_more_connections_than_descriptors_leave_room_for_a_job(keys, sample, tm
             client.sendall(b"PRI * HTTP/2.0\r\n")
         daemon.prove_and_verify(sample(), keys)
         assert daemon.fetch("/health")[0] == 200
+        assert "Too many open files" not in str(daemon.log())
 
 
 def test_an_ipv4_address_opens_no_ipv6_socket(keys, tmp_path):

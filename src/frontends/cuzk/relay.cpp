@@ -1,8 +1,5 @@
 #include "frontends/cuzk/relay.h"
 
-#include <sys/socket.h>
-
-#include "base/error.h"
 #include "frontends/cuzk/http2_tap.h"
 
 namespace filprove::server {
@@ -19,12 +16,13 @@ constexpr seconds kLinger{1};
 
 class Relay : public Connection {
  public:
-  Relay(Transport client, Uploads& uploads, std::function<void(Descriptor)> serve)
-      : client_(std::move(client)), tap_(uploads), serve_(std::move(serve)) {}
+  Relay(Transport client, Uploads& uploads, SocketPairs& pairs)
+      : client_(std::move(client)), tap_(uploads), pairs_(pairs) {}
 
   [[nodiscard]] Interest interest() const override {
     Interest interest{.due = has_more_ ? Clock::time_point::min() : next_check_};
     if (is_leaving_ && is_idle()) interest.due = std::min(interest.due, active_at_ + kLinger);
+    if (needs_server()) interest.due = std::min(interest.due, next_attempt_);
     interest.events[0] = events_of(client_, to_server_, to_client_);
     if (server_) interest.events[1] = events_of(*server_, to_client_, to_server_);
     return interest;
@@ -37,7 +35,7 @@ class Relay : public Connection {
       has_more_ = false;
       if (!receive(client_, &Http2Tap::from_client, to_server_)) return false;
       if (is_leaving_ && !told_to_go_) tell_to_go();
-      if (!server_ && !to_server_.empty()) connect_to_server();
+      if (needs_server()) connect_to_server();
       if (!server_) break;
       // If gRPC has hung up, its last answers are still to be read.
       if (!send(*server_, to_server_)) to_server_.clear();
@@ -78,6 +76,8 @@ class Relay : public Connection {
 
   [[nodiscard]] bool is_idle() const { return tap_.open_calls() == 0 && to_client_.empty(); }
 
+  [[nodiscard]] bool needs_server() const { return !server_ && !to_server_.empty(); }
+
   bool receive(Transport& side, Filter filter, std::string& out) {
     if (!out.empty()) return true;
     thread_local std::vector<char> buffer(kBufferBytes);
@@ -105,32 +105,28 @@ class Relay : public Connection {
   }
 
   void connect_to_server() {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()) != 0) {
-      fail(Fault::kResource, "cannot make a socket: ", system_reason());
-    }
-    server_.emplace(Descriptor(ends[0]));
-    serve_(Descriptor(ends[1]));
+    next_attempt_ = Clock::now() + SocketPairs::kRetry;
+    if (Descriptor socket = pairs_.open()) server_.emplace(std::move(socket));
   }
 
   Transport client_;
   std::optional<Transport> server_;
   Http2Tap tap_;
-  std::function<void(Descriptor)> serve_;
+  SocketPairs& pairs_;
   std::string to_server_;
   std::string to_client_;
   bool has_more_ = false;  // TLS may hold bytes that poll() knows nothing of
   bool is_leaving_ = false;
   bool told_to_go_ = false;
+  Clock::time_point next_attempt_;  // to open a pair
   Clock::time_point active_at_ = Clock::now();
   Clock::time_point next_check_ = active_at_ + kProgressInterval;
 };
 
 }  // namespace
 
-std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads,
-                                       std::function<void(Descriptor)> serve) {
-  return std::make_unique<Relay>(std::move(client), uploads, std::move(serve));
+std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads, SocketPairs& pairs) {
+  return std::make_unique<Relay>(std::move(client), uploads, pairs);
 }
 
 }  // namespace filprove::server

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "frontends/acceptor.h"
+#include "frontends/cuzk/socket_pairs.h"
 #include "frontends/cuzk/transport.h"
 #include "frontends/cuzk/uploads.h"
 
@@ -12,8 +13,7 @@ namespace filprove::server {
 // The client's socket, and both ends of a socket pair.
 inline constexpr size_t kDescriptorsPerRelay = 3;
 
-// `serve` is given the socket that gRPC is to use, once the client has said something.
-std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads,
-                                       std::function<void(Descriptor)> serve);
+// The relay opens a pair once the client has said something. The client waits until there is one.
+std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads, SocketPairs& pairs);
 
 }  // namespace filprove::server

@@ -89,8 +89,7 @@ struct RpcServer::Running {
 
   std::unique_ptr<Connection> greet(Descriptor client) {
     const std::scoped_lock lock(mutex);
-    return make_relay(Transport(std::move(client), tls), uploads,
-                      std::bind_front(&Running::serve, this));
+    return make_relay(Transport(std::move(client), tls), uploads, pairs);
   }
 
   void serve(Descriptor socket) {
@@ -103,6 +102,8 @@ struct RpcServer::Running {
   TlsContext tls;
   bool is_stopping = false;
   Uploads uploads;
+  const size_t most_connections = connection_limit(kMostConnections, kDescriptorsPerRelay);
+  SocketPairs pairs{most_connections, std::bind_front(&Running::serve, this)};
   std::shared_ptr<grpc::Service> service;
   std::unique_ptr<grpc::Server> server;
   std::optional<Acceptor> acceptor;
@@ -126,7 +127,7 @@ RpcServer::RpcServer(const CuzkSettings& settings, const FrontendContext& contex
   running_->server = builder.BuildAndStart();
   if (!running_->server) fail(Fault::kMachine, "gRPC does not start; the log says why");
   running_->server->GetHealthCheckService()->SetServingStatus("cuzk.v1.ProvingEngine", true);
-  running_->acceptor.emplace(listening, connection_limit(kMostConnections, kDescriptorsPerRelay),
+  running_->acceptor.emplace(listening, running_->most_connections,
                              std::bind_front(&Running::greet, running_.get()));
 }
 
