@@ -3,6 +3,7 @@ project(filprove VERSION 0.2.0 LANGUAGES CXX)
 
 option(FILPROVE_CUDA "Build the CUDA back end" ON)
 option(FILPROVE_TESTS "Build tests and benchmarks" ON)
+option(FILPROVE_QUICK "Do not optimise the code around the arithmetic" OFF)
 set(FILPROVE_CUDA_ARCHS "90-real" CACHE STRING "CUDA architectures, as CMAKE_CUDA_ARCHITECTURES")
 set(FILPROVE_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
@@ -24,7 +25,7 @@ include(cmake/dependencies.cmake)
 enable_testing()
 
 # Each layer may include only those before it.
-set(layers base math r1cs groth16 cpu cuda filecoin keys telemetry engine frontends daemon cli)
+set(layers base math r1cs groth16 cpu cuda filecoin sectors keys telemetry engine frontends daemon cli)
 list(JOIN layers "," layer_list)
 add_custom_target(check_layers ALL VERBATIM COMMENT "Checking the layers"
   COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/src -DLAYERS=${layer_list}

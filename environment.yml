@@ -23,6 +23,8 @@ dependencies:
   - libprotobuf>=6.31,<8
   - libcurl>=8.10,<9
   - libsqlite>=3.45,<4
+  - sqlitecpp>=3.3,<4
+  - libboost-headers>=1.88,<2
   - cli11>=2.5,<3
   - tomlplusplus>=3.3,<4
   - simdjson>=4.0,<5

@@ -33,7 +33,7 @@ G1 point_at(std::span<const uint8_t> bytes, size_t i) {
 void time_steps(Backend& gpu) {
   constexpr uint32_t kPoints = 1 << 21;
   constexpr uint32_t kWidth = 128;
-  std::vector<Fr> logs(Multiplier::kMostScalars, Fr::random());
+  std::vector<Fr> logs(Multiplier::kMaxScalars, Fr::random());
   std::vector<uint8_t> inputs;
   for (const auto multiplier = gpu.multiplier(G1::generator());
        inputs.size() < kPoints * G1Affine::kBytes;) {

@@ -10,10 +10,10 @@
 #include <random>
 #include <ranges>
 
-#include "cuda/domain_tables.h"
 #include "cuda/kernels/decode.h"
 #include "cuda/kernels/key_points.h"
-#include "cuda/msm.h"
+#include "cuda/key/domain_tables.h"
+#include "cuda/prove/msm.h"
 #include "math/fixed_base.h"
 
 namespace filprove::cuda {

@@ -14,7 +14,7 @@ std::vector<std::string> seeds() {
 }
 
 void try_input(std::string_view input) {
-  using namespace server;
+  using namespace frontends;
   std::ignore = find_id(input);
   std::string line(input);
   for (const auto kind : {filecoin::Kind::kPorep, filecoin::Kind::kSnap}) {

@@ -24,9 +24,9 @@ std::vector<std::string> seeds() {
 }
 
 void try_input(std::string_view input) {
-  using namespace server::lotus;
+  using namespace frontends::lotus;
   std::string text(input);
-  const auto json = server::JsonText::of(text, "params");
+  const auto json = frontends::JsonText::of(text, "params");
   for (const auto kind : {filecoin::Kind::kPorep, filecoin::Kind::kSnap}) {
     accepts(Fault::kInput, [&] { read_sealing(kind, json); });
   }

@@ -69,7 +69,7 @@ cached() {
 # Prepares $build_dir from the FILPROVE_ variables. A setting stays until it is changed.
 configure() {
   local settings=() name setting
-  for name in FILPROVE_CUDA FILPROVE_CUDA_ARCHS FILPROVE_SANITIZE FILPROVE_TESTS; do
+  for name in FILPROVE_CUDA FILPROVE_CUDA_ARCHS FILPROVE_QUICK FILPROVE_SANITIZE FILPROVE_TESTS; do
     [ -z "${!name:-}" ] || settings+=("$name=${!name}")
   done
   if [ ! -f "$build_dir/build.ninja" ]; then

@@ -86,7 +86,8 @@ def passes(unit: Unit, options: argparse.Namespace) -> bool:
         return True
     command = [options.clang_tidy, "--quiet", unit.source, "--", *unit.flags]
     command += [f"--target={TARGET}", f"--gcc-toolchain={options.toolchain}"]
-    command += [f"--sysroot={options.toolchain / TARGET / 'sysroot'}", "-w"]
+    command += [f"--sysroot={options.toolchain / TARGET / 'sysroot'}"]
+    command += ["-Wno-everything", "-Wthread-safety"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         stamp.touch()

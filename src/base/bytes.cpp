@@ -75,8 +75,8 @@ class TermReader {
   }
 
   [[noreturn]] void refuse(std::string_view cause) const {
-    constexpr size_t kMostShown = 64;
-    fail(Fault::kUsage, '"', text_.substr(0, kMostShown), "\" is not a ", noun_, ": ", cause, "; ",
+    constexpr size_t kMaxShown = 64;
+    fail(Fault::kUsage, '"', text_.substr(0, kMaxShown), "\" is not a ", noun_, ": ", cause, "; ",
          advice_);
   }
 
@@ -128,12 +128,12 @@ std::string format_size(uint64_t bytes) {
 }
 
 std::chrono::milliseconds parse_duration(std::string_view text) {
-  constexpr uint64_t kMost = kHour * 24 * 365 * 100;
+  constexpr uint64_t kMax = kHour * 24 * 365 * 100;
   TermReader reader(text, "duration", "write it as in 500ms, 30s, 5m or 1h30m");
-  uint64_t total = reader.next(kTimeUnits, kMost);
+  uint64_t total = reader.next(kTimeUnits, kMax);
   while (!reader.at_end()) {
     if (!reader.had_unit()) reader.refuse("a unit is missing");
-    total += reader.next(kTimeUnits, kMost - total);
+    total += reader.next(kTimeUnits, kMax - total);
     if (!reader.had_unit()) reader.refuse("a unit is missing");
   }
   return std::chrono::milliseconds(total);

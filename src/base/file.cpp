@@ -13,6 +13,7 @@
 #include <fstream>
 #include <system_error>
 
+#include "base/cause.h"
 #include "base/descriptor.h"
 #include "base/file_lock.h"
 #include "base/slow_reads.h"
@@ -22,7 +23,9 @@ namespace {
 
 [[noreturn]] void fail_on(Fault fault, std::string_view verb, const std::filesystem::path& path,
                           int code = errno) {
-  fail(fault, "cannot ", verb, " ", path.string(), ": ", system_reason(code));
+  throw Error(fault, Cause::kSystemCall,
+              concat("cannot ", verb, " ", path.string(), ": ", system_reason(code)))
+      .about_file(path);
 }
 
 // pwrite holds a lock on the file while it copies; writes through mappings run side by side.
@@ -50,7 +53,7 @@ InputFile::InputFile(std::filesystem::path path, Fault fault)
   struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
-    fail(fault_, path_.string(), " is not a regular file");
+    fail_file(fault_, path_.string(), " is not a regular file");
   }
   size_ = status.st_size;
 }
@@ -63,7 +66,8 @@ void InputFile::read(uint64_t offset, std::span<uint8_t> out) const {
     const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_on(fault_, "read", path_);
-    if (count == 0) fail(fault_, path_.string(), " is too short: it ends before byte ", offset + 1);
+    if (count == 0)
+      fail_file(fault_, path_.string(), " is too short: it ends before byte ", offset + 1);
     offset += count;
     out = out.subspan(count);
   }
@@ -128,9 +132,9 @@ std::string read_file(const std::filesystem::path& path) {
   if (!stream) fail_on(Fault::kInput, "open", path);
   const auto admit = [&](uint64_t bytes) {
     // The largest valid input is a C1 indented by four spaces, at about 700 MB.
-    constexpr uint64_t kMostBytes = uint64_t{768} << 20;
-    if (bytes > kMostBytes) {
-      fail(Fault::kInput, path.string(), " is past the limit of ", kMostBytes, " bytes for a file");
+    constexpr uint64_t kMaxBytes = uint64_t{768} << 20;
+    if (bytes > kMaxBytes) {
+      fail(Fault::kInput, path.string(), " is past the limit of ", kMaxBytes, " bytes for a file");
     }
     return bytes;
   };

@@ -25,7 +25,7 @@ namespace {
 constexpr std::array<std::string_view, 5> kLevelNames = {"debug", "info", "warn", "error", "off"};
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 // Enough for the numbers of all faulty sectors of a WindowPoSt partition.
-constexpr size_t kMostTextBytes = size_t{64} << 10;
+constexpr size_t kMaxTextBytes = size_t{64} << 10;
 
 struct Log {
   std::atomic<LogLevel> level = LogLevel::kInfo;
@@ -67,7 +67,7 @@ bool is_one_word(std::string_view text) {
 std::string render(LogLevel level, std::string_view message, std::span<const LogField> fields) {
   const bool json = the_log().format == LogFormat::kJson;
   const std::string_view name = kLevelNames.at(static_cast<size_t>(level));
-  message = message.substr(0, kMostTextBytes);
+  message = message.substr(0, kMaxTextBytes);
   std::string line = json ? std::format(R"({{"time":"{}","level":"{}","message":{})", timestamp(),
                                         name, json_string(message))
                           : std::format("{} {:<5} {}", timestamp(), name, printable(message));
@@ -143,7 +143,7 @@ void set_log_descriptor(int descriptor) {
 }
 
 LogField::LogField(std::string_view field, std::string_view text)
-    : name(field), value(text.substr(0, kMostTextBytes)), is_text(true) {}
+    : name(field), value(text.substr(0, kMaxTextBytes)), is_text(true) {}
 
 LogField::LogField(std::string_view field, double number)
     : name(field), value(std::isfinite(number) ? std::format("{:.3f}", number) : "null") {}

@@ -22,11 +22,19 @@ enum class Phase : uint8_t {
   kMsmG2,
   kAssemble,
   kVerify,
+  // Building a sector's trees also has these.
+  kRead,
+  kTreeC,
+  kTreeD,
+  kTreeR,
+  kWrite,
 };
 
-inline constexpr std::array<std::string_view, 13> kPhaseNames = {
-    "queue", "parse",    "key_load", "witness", "upload",   "evaluate", "ntt",
-    "msm_h", "msm_bits", "msm_g1",   "msm_g2",  "assemble", "verify"};
+inline constexpr std::array<std::string_view, 18> kPhaseNames = {
+    "queue",  "parse",  "key_load", "witness", "upload", "evaluate", "ntt",    "msm_h",  "msm_bits",
+    "msm_g1", "msm_g2", "assemble", "verify",  "read",   "tree_c",   "tree_d", "tree_r", "write"};
+// The first so many are those of a proof.
+inline constexpr size_t kProofPhases = 13;
 
 constexpr std::string_view phase_name(Phase phase) {
   return kPhaseNames[static_cast<size_t>(phase)];

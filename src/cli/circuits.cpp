@@ -76,7 +76,7 @@ int Sample::run(const Options& options) const {
   const auto id = filecoin::CircuitId::parse(circuit_id);
   require_writable(out);
   ConsoleWork work;
-  const std::string text = server::request_to_json(
+  const std::string text = frontends::request_to_json(
       {.request = sectors ? filecoin::make_short_sample(id, seed, *sectors, work)
                           : filecoin::make_sample(id, seed, work),
        .request_id = concat("sample-", id.name(), "-", seed)});

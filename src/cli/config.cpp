@@ -11,7 +11,7 @@
 namespace filprove::cli {
 namespace {
 
-using server::ConfigValue;
+using frontends::ConfigValue;
 
 struct Setting {
   Json value;
@@ -38,7 +38,7 @@ Settings defaults() {
     if (text[at + 2] >= 'a' && text[at + 2] <= 'z') text.erase(at + 1, 1);
   }
   Settings settings;
-  for (const auto& [key, value] : server::parse_config(text, "the example").given) {
+  for (const auto& [key, value] : daemon::parse_config(text, "the example").given) {
     settings[key] = {json_of(value), "default"};
   }
   for (const groth16::Setting& tuning : groth16::settings()) {
@@ -47,7 +47,7 @@ Settings defaults() {
   return settings;
 }
 
-void apply_flags(const Options& options, const server::Config& config, Settings& settings) {
+void apply_flags(const Options& options, const daemon::Config& config, Settings& settings) {
   const auto set = [&](const std::string& key, const std::string& flag, const std::string& text) {
     if (!text.empty()) settings[key] = {text, flag};
   };
@@ -72,7 +72,7 @@ void apply_flags(const Options& options, const server::Config& config, Settings&
   }
 }
 
-Settings settings_in_effect(const Options& options, const server::Config& config) {
+Settings settings_in_effect(const Options& options, const daemon::Config& config) {
   Settings settings = defaults();
   for (const auto& [key, value] : config.given) {
     const bool is_secret = key.ends_with("api_info") && !value.text().empty();
@@ -112,9 +112,9 @@ struct ShowConfig {
 
   static int run(const Options& options) {
     require_named_configuration(options);
-    const server::Config config = daemon_configuration(options);
+    const daemon::Config config = daemon_configuration(options);
     const Settings settings = settings_in_effect(options, config);
-    const std::vector<Error> errors = server::check_as_serve_would(config);
+    const std::vector<Error> errors = daemon::check_as_serve_would(config);
     Json result = {{"ok", errors.empty()},
                    {"file", config.file.empty() ? Json() : Json(config.file.string())},
                    {"warnings", config.warnings},

@@ -262,12 +262,12 @@ struct Doctor {
 int Doctor::run(const Options& options) const {
   if (options.log_level.empty()) set_log_level(LogLevel::kError);
   require_named_configuration(options);
-  const server::Config served = daemon_configuration(options);
-  const server::Config config = for_one_command(served);
+  const daemon::Config served = daemon_configuration(options);
+  const daemon::Config config = for_one_command(served);
   Findings findings(options.json);
   if (!config.file.empty()) findings.ok("configuration", "read " + config.file.string());
   for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
-  for (const Error& error : server::check_as_serve_would(served)) {
+  for (const Error& error : daemon::check_as_serve_would(served)) {
     findings.problem(error.fault(), "configuration", error.what(), "");
   }
   const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);

@@ -147,7 +147,7 @@ void add_job_flags(Command& command, JobOptions& job) {
 }
 
 engine::Submission read_job(const JobOptions& job) {
-  if (!job.request.empty()) return read_with(job.request, {kC1}, server::request_from_json);
+  if (!job.request.empty()) return read_with(job.request, {kC1}, frontends::request_from_json);
   if (job.kind.empty()) {
     fail(Fault::kUsage,
          "name a job: --request FILE, or one of porep, snap, wpost and winning with --input FILE");

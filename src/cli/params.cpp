@@ -165,7 +165,7 @@ int GenerateKey::run(const Options& options) const {
          "params generate needs --params DIR: development keys carry the official "
          "file names, so they need a folder of their own");
   }
-  const server::Config config = configuration(options);
+  const daemon::Config config = configuration(options);
   const std::filesystem::path& folder = config.engine.keys.path;
   const keys::KeyFiles files = keys::key_files(config.engine.keys, id);
   for (const std::filesystem::path& file : {files.params, files.vk, files.derived}) {
@@ -204,7 +204,7 @@ struct DeriveKey {
 
 int DeriveKey::run(const Options& options) const {
   const auto id = CircuitId::parse(circuit_id);
-  const server::Config config = configuration(options);
+  const daemon::Config config = configuration(options);
   const Clock::time_point start = Clock::now();
   InterruptibleWork work;
   const groth16::ProvingKey plain = keys::open_proving_key(config.engine.keys, id);

@@ -20,12 +20,12 @@ struct Processor {
   }
 
   [[nodiscard]] int run(const Options& options) const {
-    const filecoin::Kind kind = server::damocles::parse_stage(stage);
+    const filecoin::Kind kind = frontends::damocles::parse_stage(stage);
     const Options client = with_default_server(options);
     // A wrong address or TLS file shows now, and not at the first sector.
     connect(client);
     // A connection of its own spares each attempt gRPC's growing pauses between reconnections.
-    server::damocles::run_processor(kind, [&](engine::Submission submission) {
+    frontends::damocles::run_processor(kind, [&](engine::Submission submission) {
       return connect(client)->prove(std::move(submission)).proof;
     });
     return kDone;

@@ -32,7 +32,7 @@ class TimedWork : public ConsoleWork {
 };
 
 engine::Outcome prove_here(const Options& options, engine::Submission submission) {
-  const server::Config config = configuration(options);
+  const daemon::Config config = configuration(options);
   engine::Engine engine(config.engine, engine::open_devices(config.devices));
   return engine.submit(std::move(submission)).wait();
 }

@@ -11,7 +11,7 @@ namespace filprove::cli {
 namespace {
 
 // As in cuzk, RUST_LOG wins over the flag, and the flag over the file.
-void set_up_log(const Options& options, const server::Config& config) {
+void set_up_log(const Options& options, const daemon::Config& config) {
   if (options.log_format.empty() && !config.log_format.empty()) {
     set_log_format(parse_log_format(config.log_format));
   }
@@ -39,10 +39,10 @@ struct Serve {
   }
 
   [[nodiscard]] int run(const Options& options) const {
-    const server::Config config = daemon_configuration(options);
+    const daemon::Config config = daemon_configuration(options);
     set_up_log(options, config);
     const auto reload = [&] { set_up_log(options, daemon_configuration(options)); };
-    server::serve(config, {replace, reload});
+    daemon::serve(config, {replace, reload});
     return kDone;
   }
 

@@ -76,15 +76,15 @@ Flag add_circuit_argument(Command& command, std::string& circuit) {
       .circuit_name();
 }
 
-server::Config daemon_configuration(const Options& options) {
+daemon::Config daemon_configuration(const Options& options) {
   std::optional<std::filesystem::path> file;
   if (!options.config.empty()) file = options.config;
-  server::Config config = server::read_config(file);
+  daemon::Config config = daemon::read_config(file);
 
   if (!options.state.empty()) config.state_folder = options.state;
-  if (!options.listen.empty()) config.of<server::CuzkSettings>().listen = options.listen;
+  if (!options.listen.empty()) config.of<frontends::CuzkSettings>().listen = options.listen;
   if (!options.status_listen.empty())
-    config.of<server::WebSettings>().listen = options.status_listen;
+    config.of<frontends::WebSettings>().listen = options.status_listen;
   if (!options.params.empty()) config.engine.keys.path = options.params;
   if (options.dev_params) config.engine.keys.dev_params = true;
   if (!options.backend.empty()) config.devices.backend = engine::parse_backend(options.backend);
@@ -104,12 +104,12 @@ void require_named_configuration(const Options& options) {
   }
 }
 
-server::Config configuration(const Options& options) {
+daemon::Config configuration(const Options& options) {
   require_named_configuration(options);
   return for_one_command(daemon_configuration(options));
 }
 
-server::Config for_one_command(server::Config config) {
+daemon::Config for_one_command(daemon::Config config) {
   config.engine.preload.clear();
   config.engine.derive.clear();
   config.engine.key_scan_interval = {};
@@ -134,21 +134,21 @@ void apply_settings(std::span<const std::string> assignments, engine::Settings& 
 
 Options with_default_server(Options options) {
   if (options.server.empty()) {
-    options.server = configuration(options).of<server::CuzkSettings>().listen;
+    options.server = configuration(options).of<frontends::CuzkSettings>().listen;
   }
   return options;
 }
 
-std::unique_ptr<server::Client> connect(const Options& options) {
-  server::check_process_limits();
-  return std::make_unique<server::Client>(
-      options.server, server::ClientTls{options.tls_ca, options.tls_cert, options.tls_key});
+std::unique_ptr<frontends::Client> connect(const Options& options) {
+  daemon::check_process_limits();
+  return std::make_unique<frontends::Client>(
+      options.server, frontends::ClientTls{options.tls_ca, options.tls_cert, options.tls_key});
 }
 
-engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission,
+engine::Outcome prove_remotely(const frontends::Client& client, engine::Submission submission,
                                Clock::time_point deadline) {
   const Clock::time_point start = Clock::now();
-  server::RemoteProof remote = client.prove(std::move(submission), deadline);
+  frontends::RemoteProof remote = client.prove(std::move(submission), deadline);
   return {{.job = std::move(remote.job),
            .start = start,
            .total = Clock::now() - start,

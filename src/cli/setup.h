@@ -28,11 +28,11 @@ Flag add_circuit_argument(Command& command, std::string& circuit);
 // because cuzk does.
 void require_named_configuration(const Options& options);
 // The configuration file with the flags laid over it.
-server::Config daemon_configuration(const Options& options);
+daemon::Config daemon_configuration(const Options& options);
 // For the other commands: the same, but a file that was named must exist, and nothing is preloaded.
-server::Config configuration(const Options& options);
+daemon::Config configuration(const Options& options);
 // What configuration() makes of the daemon's.
-server::Config for_one_command(server::Config config);
+daemon::Config for_one_command(daemon::Config config);
 
 // Applies each NAME=VALUE: those of groth16::Tuning, and derived_key. Throws kUsage.
 void apply_settings(std::span<const std::string> assignments, engine::Settings& settings);
@@ -40,9 +40,9 @@ void apply_settings(std::span<const std::string> assignments, engine::Settings& 
 // Without --server, it is daemon.listen of the configuration file.
 Options with_default_server(Options options);
 // The client for --server.
-std::unique_ptr<server::Client> connect(const Options& options);
+std::unique_ptr<frontends::Client> connect(const Options& options);
 // As Engine::prove, through a daemon. The outcome's time is the caller's.
-engine::Outcome prove_remotely(const server::Client& client, engine::Submission submission,
+engine::Outcome prove_remotely(const frontends::Client& client, engine::Submission submission,
                                Clock::time_point deadline = Clock::time_point::max());
 
 // Throws now if writing `path` later is bound to fail, so that no long work is lost to a typo.

@@ -10,7 +10,7 @@
 namespace filprove::cli {
 namespace {
 
-Json status_as_json(const server::RemoteStatus& status) {
+Json status_as_json(const frontends::RemoteStatus& status) {
   Json json = {{"version", status.version},
                {"commit", status.commit},
                {"uptime_seconds", status.uptime_seconds},
@@ -53,7 +53,7 @@ Json status_as_json(const server::RemoteStatus& status) {
   return json;
 }
 
-void print_status(const server::RemoteStatus& status) {
+void print_status(const frontends::RemoteStatus& status) {
   Table devices("llrrl");
   devices.add({"DEVICE", "NAME", "VRAM USED", "VRAM FREE", "STATE"});
   for (const auto& gpu : status.gpus) {
@@ -106,7 +106,7 @@ struct Status {
 };
 
 int Status::run(const Options& options) const {
-  const server::RemoteStatus status = connect(with_default_server(options))->status();
+  const frontends::RemoteStatus status = connect(with_default_server(options))->status();
   if (options.json) {
     print_json(status_as_json(status));
   } else {

@@ -1,6 +1,6 @@
 # All but the kernels and the runtime is plain C++. Tests link it to host builds of those two.
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER host_sources EXCLUDE REGEX "/absent\\.cpp$")
+list(FILTER host_sources EXCLUDE REGEX "/without_cuda\\.cpp$")
 add_library(filprove_cuda_host OBJECT EXCLUDE_FROM_ALL ${host_sources})
 target_link_libraries(filprove_cuda_host PUBLIC filprove_groth16)
 
@@ -11,6 +11,6 @@ if(FILPROVE_CUDA)
   target_compile_options(filprove_cuda PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:-O2 --expt-relaxed-constexpr -Werror=all-warnings -Xfatbin=-compress-all>)
 else()
-  add_library(filprove_cuda STATIC absent.cpp)
+  add_library(filprove_cuda STATIC without_cuda.cpp)
 endif()
 target_link_libraries(filprove_cuda PUBLIC filprove_groth16)

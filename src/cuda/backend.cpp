@@ -1,7 +1,7 @@
 #include "cuda/backend.h"
 
-#include "cuda/key_points.h"
-#include "cuda/loaded_key.h"
+#include "cuda/derive/key_points.h"
+#include "cuda/key/loaded_key.h"
 
 namespace filprove::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "cuda/survey.h"
+#include "cuda/device/card_info.h"
 #include "groth16/backend.h"
 
 namespace filprove::cuda {

@@ -9,17 +9,17 @@
 #include "base/log.h"
 #include "keys/folder.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
-ConfigValue value_of(const toml::node& node) {
+frontends::ConfigValue value_of(const toml::node& node) {
   if (const auto* text = node.as_string()) return {text->get()};
   if (const auto* flag = node.as_boolean()) return {flag->get()};
   if (const auto* number = node.as_integer()) {
     return {number->get(), number->flags() == toml::value_flags::format_as_octal};
   }
   if (!node.is_array()) return {};
-  std::vector<ConfigValue> list;
+  std::vector<frontends::ConfigValue> list;
   for (const toml::node& entry : *node.as_array()) list.push_back(value_of(entry));
   return {std::move(list)};
 }
@@ -29,9 +29,9 @@ std::optional<uint64_t> positive(std::optional<uint64_t> size) {
   return size;
 }
 
-using Value = const ConfigValue&;
+using Value = const frontends::ConfigValue&;
 
-ConfigReaders daemon_readers(Config& c) {
+frontends::ConfigReaders daemon_readers(Config& c) {
   return {
       {"daemon.state_folder",
        [&](Value v) {
@@ -45,7 +45,7 @@ ConfigReaders daemon_readers(Config& c) {
   };
 }
 
-ConfigReaders history_readers(telemetry::HistorySettings& h) {
+frontends::ConfigReaders history_readers(telemetry::HistorySettings& h) {
   return {
       {"history.enabled", [&](Value v) { h.enabled = v.flag(); }},
       {"history.max_age",
@@ -63,9 +63,9 @@ ConfigReaders history_readers(telemetry::HistorySettings& h) {
   };
 }
 
-ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
-  constexpr uint32_t kMostJobs = 1024;  // each has a thread
-  ConfigReaders readers = {
+frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
+  constexpr uint32_t kMaxJobs = 1024;  // each has a thread
+  frontends::ConfigReaders readers = {
       {"srs.param_cache", [&](Value v) { e.keys.path = v.text(); }},
       {"srs.dev_params", [&](Value v) { e.keys.dev_params = v.flag(); }},
       {"srs.derived_keys", [&](Value v) { e.use_derived_keys = v.flag(); }},
@@ -98,12 +98,12 @@ ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
       {"gpus.idle_release", [&](Value v) { e.idle_release = v.duration(); }},
       {"gpus.reserve_for_post", [&](Value v) { e.reserve_for_post = v.flag(); }},
       {"gpus.stall_timeout", [&](Value v) { e.stall_timeout = v.duration(); }},
-      {"queue.max_sealing_jobs", [&](Value v) { e.max_sealing_jobs = v.number(0, kMostJobs); }},
-      {"queue.max_post_jobs", [&](Value v) { e.max_post_jobs = v.number(0, kMostJobs); }},
-      {"queue.max_waiting_calls", [&](Value v) { e.max_waiting_calls = v.number(0, kMostJobs); }},
+      {"queue.max_sealing_jobs", [&](Value v) { e.max_sealing_jobs = v.number(0, kMaxJobs); }},
+      {"queue.max_post_jobs", [&](Value v) { e.max_post_jobs = v.number(0, kMaxJobs); }},
+      {"queue.max_waiting_calls", [&](Value v) { e.max_waiting_calls = v.number(0, kMaxJobs); }},
       {"queue.max_wait", [&](Value v) { e.max_wait = v.duration(); }},
       {"queue.result_lifetime", [&](Value v) { e.result_lifetime = v.duration(); }},
-      {"pipeline.synthesis_lookahead", [&](Value v) { e.lookahead = v.number(0, kMostJobs); }},
+      {"pipeline.synthesis_lookahead", [&](Value v) { e.lookahead = v.number(0, kMaxJobs); }},
   };
   for (const groth16::Setting& setting : groth16::settings()) {
     readers[concat("tuning.", setting.name)] = [&e, name = setting.name](Value v) {
@@ -124,8 +124,9 @@ bool is_cuzk_only(std::string_view key) {
   return std::ranges::find(kKeys, key) != kKeys.end();
 }
 
-void read_table(const toml::table& table, const std::string& prefix, const ConfigReaders& readers,
-                std::string_view file, std::multimap<size_t, std::string>& warnings) {
+void read_table(const toml::table& table, const std::string& prefix,
+                const frontends::ConfigReaders& readers, std::string_view file,
+                std::multimap<size_t, std::string>& warnings) {
   for (const auto& [name, node] : table) {
     const std::string key = prefix + std::string(name.str());
     const size_t line = node.source().begin.line;
@@ -150,7 +151,7 @@ void read_table(const toml::table& table, const std::string& prefix, const Confi
 }
 
 // The line of the last of these keys that the file has.
-size_t last_line(const toml::table& table, const ConfigReaders& readers) {
+size_t last_line(const toml::table& table, const frontends::ConfigReaders& readers) {
   size_t line = 0;
   for (const auto& [key, reader] : readers) {
     if (const toml::node* node = table.at_path(key).node()) {
@@ -188,7 +189,7 @@ Config parse_config(std::string_view text, std::string_view name) {
     fail(Fault::kUsage, name, ", line ", error.source().begin.line, ": ", error.description());
   }
   Config config;
-  ConfigReaders readers = daemon_readers(config);
+  frontends::ConfigReaders readers = daemon_readers(config);
   config.for_each_frontend([&](auto& settings) { readers.merge(settings.readers()); });
   readers.merge(history_readers(config.history));
   readers.merge(engine_readers(config.engine, config.devices));
@@ -226,4 +227,4 @@ Config read_config(const std::optional<std::filesystem::path>& path) {
   return config;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

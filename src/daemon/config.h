@@ -17,13 +17,14 @@
 #include "frontends/web/settings.h"
 #include "telemetry/history/settings.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // cuzk's comes first, since filprove may stand in a service file of cuzk's that names none.
 inline constexpr std::array kDefaultConfigFiles = {"/data/zk/cuzk.toml", "/etc/filprove.toml"};
 
 // Every front end, in the order in which they start.
-using FrontendSettings = std::tuple<WebSettings, CuzkSettings, LotusSettings>;
+using FrontendSettings =
+    std::tuple<frontends::WebSettings, frontends::CuzkSettings, frontends::LotusSettings>;
 
 // $STATE_DIRECTORY, else filprove under $XDG_STATE_HOME or ~/.local/state; without a home,
 // /var/lib/filprove.
@@ -61,7 +62,7 @@ struct Config {
   std::vector<std::string> warnings;
   // The file that was read, if any, and what it says for each key that has a meaning.
   std::filesystem::path file;
-  std::map<std::string, ConfigValue> given;
+  std::map<std::string, frontends::ConfigValue> given;
 };
 
 // Throws kUsage, with `name` and the line, for text that is not TOML or a malformed value. Where
@@ -72,4 +73,4 @@ Config parse_config(std::string_view text, std::string_view name);
 // means the defaults, with a warning if it was named.
 Config read_config(const std::optional<std::filesystem::path>& path);
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

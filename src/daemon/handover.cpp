@@ -11,12 +11,12 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 constexpr std::string_view kGreeting = "filprove handover 1";
 constexpr std::string_view kAccepting = "accepting";
-constexpr size_t kMostSockets = 64;
+constexpr size_t kMaxSockets = 64;
 constexpr timeval kPatience{.tv_sec = 30};
 
 // Calls bind or connect with the meeting place's address.
@@ -47,21 +47,21 @@ struct Parcel {
 
   std::string text;
   iovec part{text.data(), text.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostSockets * sizeof(int))> control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(kMaxSockets * sizeof(int))> control{};
   msghdr header{.msg_iov = &part,
                 .msg_iovlen = 1,
                 .msg_control = control.data(),
                 .msg_controllen = control.size()};
 };
 
-bool send_sockets(const Descriptor& to, const std::vector<SharedSocket>& sockets) {
+bool send_sockets(const Descriptor& to, const std::vector<frontends::SharedSocket>& sockets) {
   std::string text(kGreeting);
   std::vector<int> numbers;
-  for (const SharedSocket& socket : sockets) {
+  for (const frontends::SharedSocket& socket : sockets) {
     text += concat('\n', socket.role, socket.from_systemd ? " systemd" : " own");
     numbers.push_back(socket.descriptor.get());
   }
-  if (numbers.size() > kMostSockets) return false;
+  if (numbers.size() > kMaxSockets) return false;
   Parcel parcel(text);
   const size_t bytes = numbers.size() * sizeof(int);
   parcel.header.msg_controllen = CMSG_SPACE(bytes);
@@ -74,7 +74,7 @@ bool send_sockets(const Descriptor& to, const std::vector<SharedSocket>& sockets
 }
 
 // Empty if the other side hung up.
-std::vector<SharedSocket> receive_sockets(const Descriptor& from, int process) {
+std::vector<frontends::SharedSocket> receive_sockets(const Descriptor& from, int process) {
   Parcel parcel(std::string(4096, '\0'));
   const ssize_t count = recvmsg(from.get(), &parcel.header, MSG_CMSG_CLOEXEC);
   if (count < 0 && errno != ECONNRESET) {
@@ -89,9 +89,9 @@ std::vector<SharedSocket> receive_sockets(const Descriptor& from, int process) {
   std::istringstream lines(parcel.text.substr(0, count));
   std::string greeting;
   getline(lines, greeting);
-  std::vector<SharedSocket> sockets;
+  std::vector<frontends::SharedSocket> sockets;
   for (const int number : numbers) {
-    SharedSocket& socket = sockets.emplace_back(Descriptor(number));
+    frontends::SharedSocket& socket = sockets.emplace_back(Descriptor(number));
     std::string origin;
     lines >> socket.role >> origin;
     socket.from_systemd = origin == "systemd";
@@ -105,8 +105,8 @@ std::vector<SharedSocket> receive_sockets(const Descriptor& from, int process) {
 
 }  // namespace
 
-HandoverOffer::HandoverOffer(Sockets& sockets)
-    : sockets_(sockets), name_(canonical_name(sockets.address_of(Sockets::kRpc))) {
+HandoverOffer::HandoverOffer(frontends::Sockets& sockets)
+    : sockets_(sockets), name_(canonical_name(sockets.address_of(frontends::Sockets::kRpc))) {
   open_meeting_place();
 }
 
@@ -153,7 +153,8 @@ bool HandoverOffer::advance() {
   return is_done_;
 }
 
-std::optional<Takeover> Takeover::begin(const Address& address, Sockets& sockets) {
+std::optional<Takeover> Takeover::begin(const frontends::Address& address,
+                                        frontends::Sockets& sockets) {
   // The old daemon hangs up if it has just been replaced by a third, which is then the one to ask.
   for (int tries = 0; tries < 5; ++tries) {
     Descriptor connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
@@ -166,7 +167,7 @@ std::optional<Takeover> Takeover::begin(const Address& address, Sockets& sockets
       fail(Fault::kMachine, "the daemon on ", address.text(), " runs as user ", peer.uid,
            ", so only that user or root may replace it");
     }
-    std::vector<SharedSocket> offered = receive_sockets(connection, peer.pid);
+    std::vector<frontends::SharedSocket> offered = receive_sockets(connection, peer.pid);
     if (!offered.empty()) {
       sockets.inherit(std::move(offered));
       return Takeover(std::move(connection), peer.pid);
@@ -182,4 +183,4 @@ void Takeover::finish() {
   recv(connection_.get(), &nothing, 1, 0);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

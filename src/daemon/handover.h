@@ -13,12 +13,12 @@
 
 #include "frontends/sockets.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // The running daemon's side. It never blocks.
 class HandoverOffer {
  public:
-  explicit HandoverOffer(Sockets& sockets);
+  explicit HandoverOffer(frontends::Sockets& sockets);
 
   // Takes the exchange as far as it can go now. Returns true once a successor accepts calls.
   bool advance();
@@ -27,7 +27,7 @@ class HandoverOffer {
   void open_meeting_place();
   void greet_successor();
 
-  Sockets& sockets_;
+  frontends::Sockets& sockets_;
   const std::string name_;
   Descriptor meeting_place_;
   Descriptor successor_;
@@ -39,7 +39,8 @@ class HandoverOffer {
 class Takeover {
  public:
   // Nothing if no filprove listens on the address. Throws kMachine if it does not hand over.
-  static std::optional<Takeover> begin(const Address& address, Sockets& sockets);
+  static std::optional<Takeover> begin(const frontends::Address& address,
+                                       frontends::Sockets& sockets);
   // Tells the old daemon to drain. Call once the sockets are being served.
   void finish();
 
@@ -53,4 +54,4 @@ class Takeover {
   int old_process_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -9,7 +9,7 @@
 #include "daemon/signals.h"
 #include "daemon/systemd.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 using std::chrono::milliseconds;
@@ -25,8 +25,8 @@ constexpr seconds kGraceForClients{3};
 
 }  // namespace
 
-Lifecycle::Lifecycle(engine::Engine& engine, Sockets& sockets, const Frontends& frontends,
-                     std::function<void()> reload)
+Lifecycle::Lifecycle(engine::Engine& engine, frontends::Sockets& sockets,
+                     const Frontends& frontends, std::function<void()> reload)
     : engine_(engine),
       sockets_(sockets),
       frontends_(frontends),
@@ -135,4 +135,4 @@ void Lifecycle::reload() {
   if (is_whole) log_info("reloaded");
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -9,14 +9,14 @@
 #include "engine/engine.h"
 #include "frontends/frontend.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
-using Frontends = std::list<std::unique_ptr<Frontend>>;
+using Frontends = std::list<std::unique_ptr<frontends::Frontend>>;
 
 class Lifecycle {
  public:
   // `reload` runs on SIGHUP, before the front ends reload. What it throws is logged.
-  Lifecycle(engine::Engine& engine, Sockets& sockets, const Frontends& frontends,
+  Lifecycle(engine::Engine& engine, frontends::Sockets& sockets, const Frontends& frontends,
             std::function<void()> reload);
 
   // Returns once the daemon has drained, after a signal or a handover, or has no device left.
@@ -34,7 +34,7 @@ class Lifecycle {
   bool is_quiet();
 
   engine::Engine& engine_;
-  Sockets& sockets_;
+  frontends::Sockets& sockets_;
   const Frontends& frontends_;
   const std::function<void()> reload_;
   std::optional<HandoverOffer> offer_;  // while it accepts connections
@@ -44,4 +44,4 @@ class Lifecycle {
   Clock::time_point last_busy_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -11,7 +11,7 @@
 #include "engine/memory/memory_budget.h"
 #include "keys/state.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 // Those of gRPC, the listeners, the engine and a few jobs. The pool adds one for each core.
@@ -75,4 +75,4 @@ void check_process_limits() {
   }
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "daemon/config.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // One error for each thing that is wrong: a listener, its TLS files, the memory budget, a key of
 // srs.preload or the process's limits. Cards are not opened. It changes nothing, and does not mind
@@ -17,4 +17,4 @@ std::vector<Error> check_as_serve_would(const Config& config);
 // thread pool need. Both abort when they are refused a thread.
 void check_process_limits();
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -6,11 +6,11 @@
 #include <algorithm>
 
 #include "base/bytes.h"
-#include "cuda/survey.h"
+#include "cuda/device/card_info.h"
 #include "frontends/cuzk/request_file.h"
 #include "telemetry/build_info.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 std::string size_or_auto(std::optional<uint64_t> bytes) {
@@ -43,7 +43,7 @@ telemetry::Setup settings_of(const Config& config) {
 std::unique_ptr<telemetry::Recorder> make_recorder(const Config& config) {
   if (!config.history.enabled) return nullptr;
   const auto encode = [](const filecoin::Request& request) {
-    return request_to_json({.request = request});
+    return frontends::request_to_json({.request = request});
   };
   return std::make_unique<telemetry::Recorder>(
       telemetry::Recorder::Options{config.state_folder, config.history, encode});
@@ -69,4 +69,4 @@ void start_recording(telemetry::Recorder& recorder, const Config& config,
   recorder.start(std::move(setup), std::move(cards), status.memory.budget_bytes);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

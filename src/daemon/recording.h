@@ -7,7 +7,7 @@
 #include "engine/status.h"
 #include "telemetry/history/recorder.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // Null if the configuration turns the history off.
 std::unique_ptr<telemetry::Recorder> make_recorder(const Config& config);
@@ -16,4 +16,4 @@ std::unique_ptr<telemetry::Recorder> make_recorder(const Config& config);
 void start_recording(telemetry::Recorder& recorder, const Config& config,
                      const engine::Status& status);
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

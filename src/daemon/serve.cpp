@@ -18,7 +18,7 @@
 #include "frontends/metrics.h"
 #include "telemetry/build_info.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 using std::chrono::seconds;
@@ -62,7 +62,7 @@ class UntilSignal : public Work {
 
 // The running daemon is asked only when this one can prove a block as quickly as it can.
 std::optional<Takeover> begin_takeover(const Config& config, engine::Engine& engine,
-                                       Sockets& sockets) {
+                                       frontends::Sockets& sockets) {
   UntilSignal work;
   try {
     engine.preload_urgent_key(work);
@@ -70,7 +70,8 @@ std::optional<Takeover> begin_takeover(const Config& config, engine::Engine& eng
   } catch (const Error& error) {
     fail(error.fault(), "the running daemon is left as it is: ", error.what());
   }
-  auto takeover = Takeover::begin(Address::parse(config.of<CuzkSettings>().listen), sockets);
+  auto takeover = Takeover::begin(
+      frontends::Address::parse(config.of<frontends::CuzkSettings>().listen), sockets);
   if (takeover) log_info("replacing", {{"process", takeover->old_process()}});
   return takeover;
 }
@@ -108,10 +109,10 @@ void run(const Config& config, std::vector<engine::Device> devices, engine::Cata
 
   std::jthread deadline;
   const std::unique_ptr<telemetry::Recorder> recorder = make_recorder(config);
-  Metrics metrics(recorder.get());
+  frontends::Metrics metrics(recorder.get());
   telemetry::Observers observers = {&metrics};
   if (recorder) observers.push_back(recorder.get());
-  Sockets sockets;
+  frontends::Sockets sockets;
   sockets.inherit(sockets_from_systemd());
   engine::Settings settings = config.engine;
   settings.watch_keys = true;
@@ -123,7 +124,8 @@ void run(const Config& config, std::vector<engine::Device> devices, engine::Cata
 
   std::optional<Takeover> takeover;
   if (options.replace) takeover = begin_takeover(config, engine, sockets);
-  const FrontendContext context{engine, metrics, config.state_folder, sockets, recorder.get()};
+  const frontends::FrontendContext context{engine, metrics, config.state_folder, sockets,
+                                           recorder.get()};
   Frontends frontends;  // the last to start is the first to stop
   config.for_each_frontend([&](const auto& chosen) {
     if (auto frontend = chosen.start(context)) frontends.push_front(std::move(frontend));
@@ -161,4 +163,4 @@ void serve(const Config& config, std::vector<engine::Device> devices, engine::Ca
   run(config, std::move(devices), std::move(catalog), options);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

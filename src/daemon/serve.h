@@ -4,7 +4,7 @@
 #include "daemon/config.h"
 #include "engine/catalog.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 struct ServeOptions {
   // Take the listeners over from a running filprove, once the WinningPoSt key is ready.
@@ -22,4 +22,4 @@ void serve(const Config& config, const ServeOptions& options = {});
 void serve(const Config& config, std::vector<engine::Device> devices, engine::Catalog catalog,
            const ServeOptions& options = {});
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

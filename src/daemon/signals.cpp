@@ -4,7 +4,7 @@
 #include <csignal>
 #include <initializer_list>
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 std::atomic<int> stops = 0;
@@ -31,4 +31,4 @@ int stop_signals() { return stops; }
 
 bool take_hangup() { return hangup.exchange(false); }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -1,7 +1,7 @@
 // The signals that the daemon acts on. Handlers only count them.
 #pragma once
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // Installs the handlers, and forgets the signals so far.
 void catch_signals();
@@ -10,4 +10,4 @@ int stop_signals();
 // Whether a SIGHUP has come since the last call.
 bool take_hangup();
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
 constexpr int kFirstPassed = 3;
@@ -28,12 +28,12 @@ int socket_option(int socket, int name) {
 
 }  // namespace
 
-std::vector<SharedSocket> sockets_from_systemd() {
+std::vector<frontends::SharedSocket> sockets_from_systemd() {
   if (variable("LISTEN_PID") != std::to_string(getpid())) return {};
   int count = 0;
   std::istringstream(variable("LISTEN_FDS")) >> count;
   std::istringstream names(variable("LISTEN_FDNAMES"));
-  std::vector<SharedSocket> sockets;
+  std::vector<frontends::SharedSocket> sockets;
   for (int number = kFirstPassed; number - kFirstPassed < count; ++number) {
     if (socket_option(number, SO_ACCEPTCONN) == 0 ||
         socket_option(number, SO_TYPE) != SOCK_STREAM) {
@@ -43,7 +43,7 @@ std::vector<SharedSocket> sockets_from_systemd() {
     std::string role;
     getline(names, role, ':');
     if (role.empty() || role == "unknown" || role.find('.') != std::string::npos) {
-      role = Sockets::kRpc;
+      role = frontends::Sockets::kRpc;
     }
     sockets.emplace_back(Descriptor(number), role, /*from_systemd=*/true);
   }
@@ -64,4 +64,4 @@ void notify_systemd(std::string_view state) {
   }
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

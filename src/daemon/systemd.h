@@ -7,14 +7,14 @@
 
 #include "frontends/sockets.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 
 // The sockets that systemd passed to this process. A FileDescriptorName with a dot in it, as
 // systemd's default has, or none, stands for the gRPC listener. Throws kUsage if one is not a
 // listening stream socket.
-std::vector<SharedSocket> sockets_from_systemd();
+std::vector<frontends::SharedSocket> sockets_from_systemd();
 
 // Sends assignments such as "READY=1", one a line.
 void notify_systemd(std::string_view state);
 
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -54,7 +54,7 @@ const Outcome& Ticket::wait() const { return job_->wait(); }
 const Outcome* Ticket::wait_for(Clock::duration limit) const { return job_->wait_for(limit); }
 bool Ticket::cancel(const std::string& reason) const { return job_->cancel(reason); }
 bool Ticket::time_out(const std::string& reason) const {
-  return job_->cancel(reason, Ending::kTimedOut);
+  return job_->cancel(reason, Cause::kDeadline);
 }
 
 Subscription Ticket::when_ended(std::function<void(const Outcome&)> callback) const {

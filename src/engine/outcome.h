@@ -28,6 +28,8 @@ struct Submission {
   // Gets the job's spans and progress, and may stop it from checkpoint(). It must live until the
   // job has ended.
   Work* observer = nullptr;
+  // The miner and sectors may be left for the request to tell.
+  telemetry::Origin origin;
 };
 
 struct Outcome : telemetry::JobRecord {

@@ -48,6 +48,7 @@ void Pipeline::run() {
   outcome.proof = std::move(proof);
   outcome.used_derived_key = derived;
   outcome.key = residency;
+  outcome.origin = origin_;
   if (services_.settings.keep_requests) outcome.request = std::move(request_);
   services_.queue.finish(job_, std::move(outcome));
 }
@@ -57,8 +58,8 @@ std::string Pipeline::prove() {
   acquire_key();
   wait_for_room();
   // A fault can cost the derived key, then the plain key's file, and leave a replacement to try.
-  constexpr int kMostAttempts = 4;
-  for (int attempt = 1; attempt <= kMostAttempts; ++attempt) {
+  constexpr int kMaxAttempts = 4;
+  for (int attempt = 1; attempt <= kMaxAttempts; ++attempt) {
     // A verdict may have come while the job waited. This throws if it leaves no key.
     if (key_->retired) acquire_key();
     try {
@@ -67,7 +68,7 @@ std::string Pipeline::prove() {
       if (error.fault() != Fault::kKey) throw;
       warming_.clear();
       services_.keys.blame(*key_, error);
-      if (attempt == kMostAttempts) throw;
+      if (attempt == kMaxAttempts) throw;
     }
   }
   fail(Fault::kDevice,
@@ -109,7 +110,9 @@ void Pipeline::parse() {
   const auto request = services_.settings.keep_requests ? request_ : std::exchange(request_, {});
   statement_ = services_.catalog.parse(*request, *job_);
   parse_place_.reset();
-  services_.timeline.job_parsed(job_->label().id, statement_->circuit_id());
+  if (origin_.miner == 0) origin_.miner = statement_->miner();
+  if (origin_.sectors.empty()) origin_.sectors = statement_->sectors();
+  services_.timeline.job_parsed(job_->label().id, statement_->circuit_id(), origin_);
 
   partitions_ = statement_->circuit_id().partitions();
   job_->update([&](JobStatus& status) {

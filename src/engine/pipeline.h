@@ -39,6 +39,7 @@ class Pipeline {
   std::optional<Line::Place> witness_place_;
 
   std::unique_ptr<filecoin::Statement> statement_;
+  telemetry::Origin origin_ = job_->label().origin;
   uint32_t partitions_ = 0;
   KeyLease key_;
   std::vector<Lane*> lanes_;

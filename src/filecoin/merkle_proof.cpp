@@ -7,11 +7,11 @@ namespace filprove::filecoin {
 using r1cs::TreeHash;
 
 std::vector<PathPart> path_parts(const r1cs::TreeShape& tree) {
-  constexpr size_t kMostBaseLevels = 9;
+  constexpr size_t kMaxBaseLevels = 9;
   const PathPart levels = tree.levels;
   if (tree.hash == TreeHash::kSha256) return {levels};
-  std::vector<PathPart> parts = {levels.first(std::min(levels.size(), kMostBaseLevels))};
-  for (size_t i = kMostBaseLevels; i < levels.size(); ++i) parts.push_back(levels.subspan(i, 1));
+  std::vector<PathPart> parts = {levels.first(std::min(levels.size(), kMaxBaseLevels))};
+  for (size_t i = kMaxBaseLevels; i < levels.size(); ++i) parts.push_back(levels.subspan(i, 1));
   return parts;
 }
 

@@ -22,6 +22,9 @@ class Statement {
   virtual ~Statement() = default;
 
   [[nodiscard]] virtual CircuitId circuit_id() const = 0;
+  // The miner and the sectors that it is about, as far as the request tells.
+  [[nodiscard]] virtual uint64_t miner() const { return 0; }
+  [[nodiscard]] virtual std::vector<uint64_t> sectors() const { return {}; }
   // Derived from the request as the chain would, never from the witness. Without the constant.
   [[nodiscard]] virtual std::vector<Fr> public_inputs(uint32_t partition) const = 0;
   // Uses all threads. Throws kInput, naming the place, for wrong challenges or a path that does not

@@ -16,7 +16,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kSpace = " \t\r\n";
 // The limit on a request's list entries.
-constexpr size_t kMostProofs = 16'384;
+constexpr size_t kMaxProofs = 16'384;
 
 // Both layouts have the length of a list near their start, and nothing else there is fixed: 1 after
 // a PoSt's sector number and comm_r, and the number of apex leaves after SnapDeals' comm_c.
@@ -45,8 +45,8 @@ std::optional<std::string> decode(std::string_view text) {
 
 std::vector<std::string> proofs_in_json(std::string_view text) {
   // Counted first, since the parser takes many times a list's size.
-  if (std::ranges::count(text, ',') >= static_cast<ptrdiff_t>(kMostProofs)) {
-    refuse(concat("JSON with over ", kMostProofs, " values"));
+  if (std::ranges::count(text, ',') >= static_cast<ptrdiff_t>(kMaxProofs)) {
+    refuse(concat("JSON with over ", kMaxProofs, " values"));
   }
   simdjson::dom::parser parser;
   simdjson::dom::element root;

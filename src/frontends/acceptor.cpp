@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using std::chrono::milliseconds;
@@ -136,4 +136,4 @@ size_t connection_limit(size_t most, size_t descriptors_each) {
   return std::clamp<size_t>(limit.rlim_cur / 3 / descriptors_each, 1, most);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

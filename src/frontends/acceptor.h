@@ -16,7 +16,7 @@
 #include "base/work.h"
 #include "frontends/sockets.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // An accepted connection. Its methods run on the acceptor's thread and never block.
 class Connection {
@@ -85,4 +85,4 @@ class Acceptor {
 // process's descriptors. So two listeners always leave a third for key files and the like.
 size_t connection_limit(size_t most, size_t descriptors_each);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

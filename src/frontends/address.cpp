@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 namespace fs = std::filesystem;
@@ -52,4 +52,4 @@ std::string Address::text() const {
                                              : concat('[', host, "]:", port);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 struct Address {
   // "unix:///path", "unix:path" or "host:port", which may follow "http://". Throws kUsage.
@@ -20,4 +20,4 @@ struct Address {
   int port = 0;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "frontends/address.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 template <class T>
@@ -69,4 +69,4 @@ unsigned ConfigValue::mode() const {
   return mode;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

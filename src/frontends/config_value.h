@@ -10,7 +10,7 @@
 #include <variant>
 #include <vector>
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // Each accessor throws kUsage, saying what the value must be. The caller adds the key and the line.
 struct ConfigValue {
@@ -36,4 +36,4 @@ struct ConfigValue {
 // By the key's full name, as in "daemon.listen".
 using ConfigReaders = std::map<std::string, std::function<void(const ConfigValue&)>, std::less<>>;
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

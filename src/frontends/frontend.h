@@ -19,7 +19,7 @@ namespace filprove::telemetry {
 class Recorder;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class Metrics;
 class Sockets;
@@ -68,4 +68,4 @@ concept FrontendSettingsType = requires(Settings settings, const FrontendContext
   { settings.start(context) } -> std::same_as<std::unique_ptr<Frontend>>;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

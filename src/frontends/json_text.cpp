@@ -9,7 +9,7 @@
 #include "filecoin/excerpt.h"
 #include "filecoin/porep/base64.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -84,8 +84,8 @@ JsonObject JsonText::object() const {
     pass.check(member.escaped_key().get(key));
     const std::string_view value = pass.inner(member.value().raw_json());
     if (object.find(key)) reject("has the key ", filecoin::excerpt(key), " twice");
-    if (object.members_.size() == JsonObject::kMostMembers) {
-      reject("has more than ", JsonObject::kMostMembers, " members");
+    if (object.members_.size() == JsonObject::kMaxMembers) {
+      reject("has more than ", JsonObject::kMaxMembers, " members");
     }
     // No key that is asked for is this long.
     key = key.substr(0, 128);
@@ -180,4 +180,4 @@ std::optional<uint64_t> find_id(std::string_view text) {
   return id;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

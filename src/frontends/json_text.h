@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class JsonObject;
 
@@ -52,7 +52,7 @@ class JsonText {
 
 class JsonObject {
  public:
-  static constexpr size_t kMostMembers = 64;
+  static constexpr size_t kMaxMembers = 64;
 
   [[nodiscard]] std::optional<JsonText> find(std::string_view key) const;
   // Throws kInput if there is no such member.
@@ -68,4 +68,4 @@ class JsonObject {
 // The number after the first `"id":`, for answering a request that cannot be parsed.
 std::optional<uint64_t> find_id(std::string_view text);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -11,7 +11,7 @@
 #include "telemetry/build_info.h"
 #include "telemetry/history/recorder.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using engine::seconds;
@@ -170,7 +170,7 @@ Metrics::Metrics(const telemetry::Recorder* recorder)
     families_->job.Add(kind_label(names.kind), buckets());
     // A series that first appears at one would hide its first proof from rate().
     Labels labels = kind_label(names.kind);
-    for (const std::string_view phase : kPhaseNames) {
+    for (const std::string_view phase : std::span(kPhaseNames).first(kProofPhases)) {
       labels["phase"] = phase;
       families_->phase.Add(labels, buckets());
     }
@@ -190,7 +190,7 @@ void Metrics::job_ended(const telemetry::JobRecord& record) {
   Labels labels = kind_label(record.kind);
   families_->duration.Add(labels, prometheus::Summary::Quantiles()).Observe(seconds(record.total));
   families_->job.Add(labels, buckets()).Observe(seconds(record.total));
-  for (size_t phase = 0; phase < kPhaseNames.size(); ++phase) {
+  for (size_t phase = 0; phase < kProofPhases; ++phase) {
     labels["phase"] = kPhaseNames[phase];
     families_->phase.Add(labels, buckets())
         .Observe(seconds(engine::covered(record.spans, {static_cast<Phase>(phase)})));
@@ -203,4 +203,4 @@ std::string Metrics::text(const engine::Status& status) const {
          serializer.Serialize(families_->registry.Collect());
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

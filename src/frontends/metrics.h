@@ -10,7 +10,7 @@ namespace filprove::telemetry {
 class Recorder;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class Metrics : public telemetry::Observer {
  public:
@@ -30,4 +30,4 @@ class Metrics : public telemetry::Observer {
   const telemetry::Recorder* recorder_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -18,7 +18,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 namespace fs = std::filesystem;
@@ -363,4 +363,4 @@ std::string canonical_name(const Address& address) {
   return concat(device, ':', inode, '/', address.socket.filename().string()).substr(0, 90);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

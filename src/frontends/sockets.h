@@ -10,7 +10,7 @@
 #include "base/descriptor.h"
 #include "frontends/address.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // Who may connect to a Unix socket.
 struct SocketAccess {
@@ -87,4 +87,4 @@ void check_listening(const Address& address, const SocketAccess& access = {});
 // The same for all spellings of one address, and at most 90 bytes. Throws kMachine.
 std::string canonical_name(const Address& address);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

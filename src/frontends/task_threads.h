@@ -9,7 +9,7 @@
 #include <stop_token>
 #include <utility>
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // Safe from any thread.
 class TaskThreads {
@@ -48,4 +48,4 @@ class TaskThreads {
   mutable std::list<std::future<void>> tasks_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -67,8 +67,8 @@ inline bool is_mostly_bits(const r1cs::Circuit& circuit) {
 
 // The sums that one step asks for.
 struct Order {
-  static constexpr size_t kMostScalars = 16;  // witnesses, without `bits`
-  static constexpr size_t kMostBits = 48;     // witnesses, with `bits`
+  static constexpr size_t kMaxScalars = 16;  // witnesses, without `bits`
+  static constexpr size_t kMaxBits = 48;     // witnesses, with `bits`
   struct Variables {
     uint32_t begin = 0;
     uint32_t end = 0;
@@ -135,7 +135,7 @@ class Multiplier {
   Multiplier& operator=(const Multiplier&) = delete;
   virtual ~Multiplier() = default;
 
-  static constexpr size_t kMostScalars = size_t{1} << 20;
+  static constexpr size_t kMaxScalars = size_t{1} << 20;
   // The products as key files hold them. The bytes stay valid until the next call but one.
   virtual std::span<const uint8_t> multiply(std::span<const Fr> scalars) = 0;
 };

@@ -75,19 +75,20 @@ void check_derived_file(const InputFile& file, const ProvingKey& source, Work& w
   std::array<uint8_t, kDerivedHeaderBytes> bytes{};
   file.read(0, bytes);
   const std::string header(bytes.begin(), bytes.end());
-  if (!header.starts_with(kDerivedMagic)) fail(Fault::kKey, name, " is not a derived key");
+  if (!header.starts_with(kDerivedMagic)) fail_file(Fault::kKey, name, " is not a derived key");
   if (const uint32_t version = read_count(file, kVersionAt); version != kVersion) {
-    fail(Fault::kKey, name, " has format version ", version, ", and this build reads ", kVersion);
+    fail_file(Fault::kKey, name, " has format version ", version, ", and this build reads ",
+              kVersion);
   }
   if (header.substr(kSourceAt, kDigestLength) != key_digest(source.vk.encode())) {
-    fail(Fault::kKey, name, " was derived from another key");
+    fail_file(Fault::kKey, name, " was derived from another key");
   }
   if (file.size() != derived_file_bytes(*source.circuit)) {
-    fail(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
-         derived_file_bytes(*source.circuit));
+    fail_file(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
+              derived_file_bytes(*source.circuit));
   }
   if (header.substr(kChecksumAt, kDigestLength) != checksum(file, file.size(), work)) {
-    fail(Fault::kKey, name, " is damaged: its checksum does not match");
+    fail_file(Fault::kKey, name, " is damaged: its checksum does not match");
   }
 }
 

@@ -32,7 +32,7 @@ class PointWriter {
   void write(const OutputFile& file, uint64_t offset, size_t count, Multiplier& multiplier,
              const Fill& fill) {
     std::future<void> written;
-    for (size_t first = 0; first < count; first += Multiplier::kMostScalars) {
+    for (size_t first = 0; first < count; first += Multiplier::kMaxScalars) {
       work_.checkpoint();
       const std::span batch(scalars_.data(), std::min(scalars_.size(), count - first));
       for_pieces(batch.size(), kPiece, [&](size_t begin, size_t end) {
@@ -55,7 +55,7 @@ class PointWriter {
   }
 
  private:
-  Pages<Fr> scalars_{Multiplier::kMostScalars};
+  Pages<Fr> scalars_{Multiplier::kMaxScalars};
   uint64_t done_bytes_ = 0;
   uint64_t total_bytes_;
   Work& work_;

@@ -24,8 +24,8 @@ inline uint32_t read_count(const InputFile& file, uint64_t offset) {
 }
 
 [[noreturn]] inline void fail_off_curve(const InputFile& file, uint64_t offset) {
-  fail(Fault::kKey, file.path().string(), " is corrupt: the point at byte ", offset,
-       " is not on the curve");
+  fail_file(Fault::kKey, file.path().string(), " is corrupt: the point at byte ", offset,
+            " is not on the curve");
 }
 
 template <class Group>

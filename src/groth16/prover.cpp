@@ -53,7 +53,7 @@ Blinding Blinding::random() {
 Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, Joining joining)
     : key_(key),
       witnesses_(witnesses),
-      passes_((witnesses.size() + Order::kMostScalars - 1) / Order::kMostScalars),
+      passes_((witnesses.size() + Order::kMaxScalars - 1) / Order::kMaxScalars),
       quotients_(witnesses.size()),
       sums_(witnesses.size()) {
   if (is_mostly_bits(*key.circuit)) {
@@ -98,9 +98,9 @@ void Prover::run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prov
                       const Order::Await& await) {
   Order order{.await = await};
   if (step < passes_) {
-    const size_t first = step * Order::kMostScalars;
+    const size_t first = step * Order::kMaxScalars;
     append(order,
-           witnesses_.subspan(first, std::min(Order::kMostScalars, witnesses_.size() - first)));
+           witnesses_.subspan(first, std::min(Order::kMaxScalars, witnesses_.size() - first)));
     std::ranges::copy(trusted_sums(loaded, order, work).witnesses, &sums_[first]);
     return;
   }
@@ -121,7 +121,7 @@ void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
   const size_t each = witnesses_.size();
   std::vector<Prover*> provers = {this};
   for (Prover* guest : guests) {
-    if ((provers.size() + 1) * each <= Order::kMostBits) provers.push_back(guest);
+    if ((provers.size() + 1) * each <= Order::kMaxBits) provers.push_back(guest);
   }
   for (const Prover* prover : provers) append(order, prover->witnesses_);
   order.bits = variables_of(slice);
@@ -131,7 +131,7 @@ void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
   std::vector<WitnessSums> sums;
   while (sums.size() < all.size()) {
     const auto some =
-        std::span(all).subspan(sums.size(), std::min(Order::kMostBits, all.size() - sums.size()));
+        std::span(all).subspan(sums.size(), std::min(Order::kMaxBits, all.size() - sums.size()));
     order.witnesses.assign(some.begin(), some.end());
     const Sums part = trusted_sums(loaded, order, work);
     if (std::exchange(order.quotient, nullptr) != nullptr)

@@ -81,8 +81,8 @@ ProvingKey ProvingKey::open(const std::filesystem::path& path,
   ProvingKey key{.circuit = std::move(circuit), .vk = VerifyingKey::read(*file)};
   const auto expect = [&](std::string_view what, uint64_t found, uint64_t wanted) {
     if (found == wanted) return;
-    fail(Fault::kKey, path.string(), " does not match the circuit: it has ", found, " points for ",
-         what, ", and the circuit needs ", wanted);
+    fail_file(Fault::kKey, path.string(), " does not match the circuit: it has ", found,
+              " points for ", what, ", and the circuit needs ", wanted);
   };
   expect("public inputs", key.vk.ic.size(), key.circuit->inputs);
 
@@ -96,8 +96,8 @@ ProvingKey ProvingKey::open(const std::filesystem::path& path,
   }
   // Like the reference, we ignore bytes after the last array.
   if (file->size() < key_file_bytes(*key.circuit)) {
-    fail(Fault::kKey, path.string(), " is too short: it has ", file->size(),
-         " bytes, and the circuit needs ", key_file_bytes(*key.circuit));
+    fail_file(Fault::kKey, path.string(), " is too short: it has ", file->size(),
+              " bytes, and the circuit needs ", key_file_bytes(*key.circuit));
   }
   key.a_inputs = read_inputs<Group1>(*file, layout[kA]);
   key.b2_inputs = read_inputs<Group2>(*file, layout[kB2]);

@@ -23,13 +23,14 @@ void for_fixed_points(Key& key, Visit visit) {
 VerifyingKey VerifyingKey::read(const InputFile& file) {
   const uint32_t inputs = read_count(file, kCountOffset);
   // The largest circuit has 25,840 inputs.
-  constexpr uint32_t kMostInputs = 1 << 20;
-  if (inputs == 0 || inputs > kMostInputs) {
-    fail(Fault::kKey, file.path().string(), " is not a key: it claims ", inputs, " public inputs");
+  constexpr uint32_t kMaxInputs = 1 << 20;
+  if (inputs == 0 || inputs > kMaxInputs) {
+    fail_file(Fault::kKey, file.path().string(), " is not a key: it claims ", inputs,
+              " public inputs");
   }
   if (file.size() < file_bytes(inputs)) {
-    fail(Fault::kKey, file.path().string(), " is too short: it has ", file.size(),
-         " bytes, and its verifying key alone needs ", file_bytes(inputs));
+    fail_file(Fault::kKey, file.path().string(), " is too short: it has ", file.size(),
+              " bytes, and its verifying key alone needs ", file_bytes(inputs));
   }
 
   VerifyingKey key;
@@ -37,8 +38,8 @@ VerifyingKey VerifyingKey::read(const InputFile& file) {
   for_fixed_points(key, [&]<class Group>(Affine<Group>& point) {
     read_points(file, offset, std::span<Affine<Group>>(&point, 1));
     if (point.is_identity()) {
-      fail(Fault::kKey, file.path().string(), " is corrupt: the point at byte ", offset,
-           " is the identity");
+      fail_file(Fault::kKey, file.path().string(), " is corrupt: the point at byte ", offset,
+                " is the identity");
     }
     offset += Affine<Group>::kBytes;
   });

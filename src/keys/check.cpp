@@ -22,8 +22,8 @@ void read_every_point(const groth16::PointArray& array, std::string_view task, W
 void require_digest(const std::filesystem::path& path, std::string_view published, Work& work) {
   const std::string digest = groth16::key_digest(InputFile(path, Fault::kKey), work);
   if (digest != published) {
-    fail(Fault::kKey, path.string(), " has the digest ", digest, ", but the published one is ",
-         published, "; fetch the file again");
+    fail_file(Fault::kKey, path.string(), " has the digest ", digest, ", but the published one is ",
+              published, "; fetch the file again");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "base/cause.h"
 #include "base/log.h"
 #include "groth16/derived_key.h"
 #include "keys/partial_files.h"
@@ -122,7 +123,7 @@ class Deriver::Shared {
       if (stop_.stop_requested()) return;
       // A corrupt key stays corrupt until its file changes.
       const auto* ours = dynamic_cast<const Error*>(&error);
-      if (ours == nullptr || ours->fault() != Fault::kKey || is_read_error(*ours)) {
+      if (ours == nullptr || ours->fault() != Fault::kKey || ours->cause() == Cause::kSystemCall) {
         slot.next_try = Clock::now() + settings_.retry_interval;
       }
       if (slot.status.problem != error.what()) {
@@ -139,7 +140,7 @@ class Deriver::Shared {
       return true;
     } catch (const Error& error) {
       // A file that cannot be read may well be good.
-      if (error.fault() != Fault::kKey || is_read_error(error)) throw;
+      if (error.fault() != Fault::kKey || error.cause() == Cause::kSystemCall) throw;
       log_warn("a derived key is made again", {{"reason", error.what()}});
       return false;
     }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/cause.h"
 #include "groth16/derived_key.h"
 #include "keys/listing.h"
 
@@ -13,7 +14,8 @@ namespace fs = std::filesystem;
 bool is_missing(const fs::path& path) { return list_file(path).is_missing(); }
 
 void require_readable(const fs::path& path) {
-  if (const std::string why = why_unreadable(path); !why.empty()) fail(Fault::kKey, why);
+  if (const std::string why = why_unreadable(path); !why.empty())
+    fail(Fault::kKey, Cause::kSystemCall, why);
 }
 
 void demand_official(const KeyFolder& folder, const groth16::VerifyingKey& key,
@@ -77,7 +79,7 @@ groth16::ProvingKey open_proving_key(const KeyFolder& folder, filecoin::CircuitI
   auto key = groth16::ProvingKey::open(files.params, catalog.compiled_circuit(id));
   demand_official(folder, key.vk, files.params, id, catalog);
   if (!is_missing(files.vk) && groth16::VerifyingKey::read(files.vk).encode() != key.vk.encode()) {
-    fail(Fault::kKey, files.vk.string(), " does not match the .params file beside it");
+    fail_file(Fault::kKey, files.vk.string(), " does not match the .params file beside it");
   }
   return key;
 }

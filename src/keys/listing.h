@@ -52,9 +52,4 @@ KeyListing list_key(const KeyFiles& files);
 // Empty if this process can open the file; otherwise why not, naming the permission if it is that.
 std::string why_unreadable(const std::filesystem::path& path);
 
-// Whether InputFile threw this for a failed system call, which says nothing of the file's contents.
-inline bool is_read_error(const Error& error) {
-  return std::string_view(error.what()).starts_with("cannot ");
-}
-
 }  // namespace filprove::keys

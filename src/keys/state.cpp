@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/cause.h"
+
 namespace filprove::keys {
 namespace {
 
@@ -35,7 +37,8 @@ void open_files(const KeyFolder& folder, const Catalog& catalog, Inspection& fou
         why_refused(vk, entry.has_params ? entry.files.params : entry.files.vk, entry.id, catalog));
   } catch (const Error& error) {
     if (error.fault() != Fault::kKey) throw;
-    reject(is_read_error(error) ? KeyState::kUnreadable : KeyState::kDamaged, error.what());
+    reject(error.cause() == Cause::kSystemCall ? KeyState::kUnreadable : KeyState::kDamaged,
+           error.what());
   }
 }
 
@@ -51,7 +54,7 @@ Inspection inspect_key(const KeyFolder& folder, filecoin::CircuitId id, const Ca
   const KeyFiles files = key_files(folder, id, catalog);
   KeyListing listing = list_key(files);
   // A file that is swapped meanwhile is opened again. One that never rests is being written.
-  constexpr int kMostAttempts = 3;
+  constexpr int kMaxAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     Inspection found{.entry = {.id = id,
                                .files = files,
@@ -71,7 +74,7 @@ Inspection inspect_key(const KeyFolder& folder, filecoin::CircuitId id, const Ca
       return found;
     }
     if (listing.params == found.listing.params) return found;
-    if (attempt < kMostAttempts) continue;
+    if (attempt < kMaxAttempts) continue;
     found.entry.state = KeyState::kArriving;
     found.entry.problem = files.params.string() + " is still being written";
     found.plain.reset();

@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/cause.h"
 #include "base/log.h"
 #include "keys/loader.h"
 
@@ -331,11 +332,11 @@ void KeyStore::distrust_derived(OpenKey& key, const std::string& reason) {
 void KeyStore::blame(OpenKey& key, const Error& error) {
   const std::string message = error.what();
   const auto names = [&](const groth16::ProvingKey& part) {
-    return message.find(part.queries[groth16::kH].file->path().string()) != std::string::npos;
+    return error.file() == part.queries[groth16::kH].file->path();
   };
-  if (key.key.is_derived() && names(key.key) && !is_read_error(error)) {
+  if (key.key.is_derived() && names(key.key) && error.cause() != Cause::kSystemCall) {
     distrust_derived(key, message);
-  } else if (names(key.plain) && !is_read_error(error)) {
+  } else if (names(key.plain) && error.cause() != Cause::kSystemCall) {
     condemn(key, message);
   } else {
     key.retired = true;

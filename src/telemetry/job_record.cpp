@@ -3,12 +3,19 @@
 #include <array>
 #include <set>
 
+#include "base/cause.h"
+
 namespace filprove::telemetry {
 
 std::string_view ending_name(Ending ending) {
   static constexpr auto kNames =
       std::to_array<std::string_view>({"done", "failed", "cancelled", "timed_out", "refused"});
   return kNames.at(static_cast<size_t>(ending));
+}
+
+Ending ending_of(const Error& error) {
+  if (error.fault() != Fault::kCancelled) return Ending::kFailed;
+  return error.cause() == Cause::kDeadline ? Ending::kTimedOut : Ending::kCancelled;
 }
 
 std::string_view fault_name(Fault fault) {

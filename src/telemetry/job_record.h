@@ -18,6 +18,8 @@ enum class Ending : uint8_t { kDone, kFailed, kCancelled, kTimedOut, kRefused };
 
 // "done", "failed", "cancelled", "timed_out" or "refused".
 std::string_view ending_name(Ending ending);
+// Of a job that was accepted, and ended with this error.
+Ending ending_of(const Error& error);
 // "input", "usage", "key", "resource", "device", "machine" or "cancelled".
 std::string_view fault_name(Fault fault);
 
@@ -26,6 +28,16 @@ struct KeyResidency {
   uint64_t bytes = 0;         // of the key's points; zero if the job did not get as far as its key
   uint64_t device_bytes = 0;  // summed over the devices that the job could use
   uint64_t host_bytes = 0;
+};
+
+// Whose job it is, as far as that is known.
+struct Origin {
+  std::string caller;  // the front end and its peer, such as "lotus 10.0.0.7"
+  uint64_t miner = 0;
+  std::vector<uint64_t> sectors;
+  // After this the proof is of no use to the caller.
+  std::optional<Clock::time_point> deadline;
+  bool deadline_is_estimate = false;  // the caller gave none
 };
 
 struct JobRecord {
@@ -46,6 +58,9 @@ struct JobRecord {
   std::string_view priority;  // "low", "normal", "high" or "critical"
   std::chrono::system_clock::time_point started_at;
   Clock::time_point start;  // the same moment, on the clock of the spans
+  Origin origin;
+  // False for a call that ended before it became a job. Its id may be that of another job.
+  bool accepted = true;
 
   // Known at the end.
   Ending ending = Ending::kDone;
@@ -70,7 +85,8 @@ class Observer {
 
   // Before any of the job's spans. Not for a refused job.
   virtual void job_accepted(const JobRecord& /*record*/) {}
-  virtual void job_parsed(const std::string& /*job*/, filecoin::CircuitId /*circuit*/) {}
+  virtual void job_parsed(const std::string& /*job*/, filecoin::CircuitId /*circuit*/,
+                          const Origin& /*origin*/) {}
   virtual void span_ended(const JobSpan& /*span*/, filecoin::Kind /*kind*/) {}
   // Before the job's caller hears of it.
   virtual void job_ended(const JobRecord& /*record*/) {}

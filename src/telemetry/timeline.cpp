@@ -10,15 +10,16 @@ void Timeline::job_accepted(const JobRecord& record) {
   for (Observer* observer : observers_) observer->job_accepted(record);
 }
 
-void Timeline::job_parsed(const std::string& job, filecoin::CircuitId circuit) {
-  for (Observer* observer : observers_) observer->job_parsed(job, circuit);
+void Timeline::job_parsed(const std::string& job, filecoin::CircuitId circuit,
+                          const Origin& origin) {
+  for (Observer* observer : observers_) observer->job_parsed(job, circuit, origin);
 }
 
 void Timeline::span_ended(const JobSpan& span, filecoin::Kind kind) {
   log_span(span, span.job, span.device);
   for (Observer* observer : observers_) observer->span_ended(span, kind);
   const std::scoped_lock lock(mutex_);
-  if (spans_.size() == kMostSpans) spans_.pop_front();
+  if (spans_.size() == kMaxSpans) spans_.pop_front();
   spans_.push_back(span);
   ++recorded_;
 }

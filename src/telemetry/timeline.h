@@ -16,12 +16,12 @@ struct TimelinePage {
 
 class Timeline {
  public:
-  static constexpr size_t kMostSpans = 8192;
+  static constexpr size_t kMaxSpans = 8192;
 
   explicit Timeline(Observers observers) : observers_(std::move(observers)) {}
 
   void job_accepted(const JobRecord& record);
-  void job_parsed(const std::string& job, filecoin::CircuitId circuit);
+  void job_parsed(const std::string& job, filecoin::CircuitId circuit, const Origin& origin);
   void span_ended(const JobSpan& span, filecoin::Kind kind);
   // Logs the job's summary line.
   void job_ended(const JobRecord& record);

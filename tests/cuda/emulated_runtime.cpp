@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "base/work.h"
+#include "cuda/device/card_info.h"
+#include "cuda/device/runtime.h"
 #include "cuda/emulated_runtime.h"
-#include "cuda/runtime.h"
-#include "cuda/survey.h"
 
 namespace filprove::cuda {
 namespace {

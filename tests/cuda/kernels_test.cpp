@@ -1,7 +1,7 @@
 #include "cpu/quotient.h"
 #include "cuda/kernels/decode.h"
 #include "cuda/on_device.h"
-#include "cuda/quotient.h"
+#include "cuda/prove/quotient.h"
 #include "support/toy_circuit.h"
 
 namespace filprove::cuda {

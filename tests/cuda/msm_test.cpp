@@ -1,5 +1,5 @@
 // The MSM's kernels, against arithmetic in the exponent.
-#include "cuda/msm.h"
+#include "cuda/prove/msm.h"
 
 #include "cuda/on_device.h"
 #include "support/msm_cases.h"

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "cuda/survey.h"
+#include "cuda/device/card_info.h"
 
 namespace filprove::cuda {
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <map>
 
-#include "cuda/domain_tables.h"
+#include "cuda/key/domain_tables.h"
 #include "cuda/on_device.h"
 #include "math/digits.h"
 #include "support/toy_circuit.h"
@@ -117,15 +117,15 @@ TEST_F(DeviceNtt, TakesEqualValues) {
 
 TEST_F(DeviceNtt, RefusesADomainPastItsLimit) {
   Arena counter;
-  place_domain(NttRoot::kMostBits, nullptr, counter);
+  place_domain(NttRoot::kMaxBits, nullptr, counter);
   EXPECT_LE(counter.used(), 38U << 20);
-  EXPECT_THROW(place_domain(NttRoot::kMostBits + 1, nullptr, counter), Error);
+  EXPECT_THROW(place_domain(NttRoot::kMaxBits + 1, nullptr, counter), Error);
 }
 
 // A vector of 2^32 bytes that starts after the tables, holding a few values at far-flung places.
 TEST_F(DeviceNtt, IsRightAtTheLargestSize) {
   if (survey().cards[0].name == "emulated") GTEST_SKIP() << "too slow without a GPU";
-  constexpr unsigned kBits = NttRoot::kMostBits;
+  constexpr unsigned kBits = NttRoot::kMaxBits;
   constexpr uint32_t kSize = 1U << kBits;
   prepare(kBits, (4 * kGiB) + (64 << 20));
   Fr* const held = arena.take<Fr>(kSize);

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "cuda/device/step.h"
 #include "cuda/needs_card.h"
-#include "cuda/step.h"
 
 namespace filprove::cuda {
 

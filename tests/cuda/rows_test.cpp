@@ -1,8 +1,8 @@
 // The device's rows against the host's, on rows at the edges between the kernels' cases.
 #include "cuda/kernels/rows.h"
 
+#include "cuda/key/row_tables.h"
 #include "cuda/needs_card.h"
-#include "cuda/row_tables.h"
 #include "groth16/bit_checks.h"
 #include "support/toy_circuit.h"
 
@@ -65,7 +65,7 @@ TEST_F(DeviceRows, EqualTheHosts) {
   Device device({.limit_bytes = uint64_t{2} << 30});
   Step step(device, work);
   Arena arena = device.scratch(16 << 20, 16 << 20);
-  Placer placer(&step, arena);
+  TableUpload placer(&step, arena);
   const WitnessView view{step.upload(arena, witness.inputs),
                          reinterpret_cast<uint32_t*>(step.upload(arena, witness.bits)),
                          step.upload(arena, witness.fields)};

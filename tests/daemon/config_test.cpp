@@ -7,9 +7,10 @@
 #include "frontends/address.h"
 #include "support/toy_key.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
+using namespace frontends;
 using std::chrono::minutes;
 using testing::Contains;
 using testing::ElementsAre;
@@ -176,4 +177,4 @@ TEST(Addresses, HaveOneSpellingEach) {
 }
 
 }  // namespace
-}  // namespace filprove::server
+}  // namespace filprove::daemon

@@ -6,7 +6,7 @@
 #include "frontends/cuzk/relay.h"
 #include "support/eventually.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using toy::eventually;
@@ -125,4 +125,4 @@ TEST_F(Connections, ANewOneHasTimeToSpeakBeforeTheNextPushesItOut) {
 }
 
 }  // namespace
-}  // namespace filprove::server
+}  // namespace filprove::frontends

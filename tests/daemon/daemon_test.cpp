@@ -19,9 +19,10 @@
 #include "frontends/sockets.h"
 #include "frontends/web/status_server.h"
 
-namespace filprove::server {
+namespace filprove::daemon {
 namespace {
 
+using namespace frontends;
 using namespace toy;
 using grpc::StatusCode;
 using nlohmann::json;
@@ -373,7 +374,7 @@ TEST_F(Daemon, ARequestPastALimitIsRefused) {
   };
   EXPECT_EQ(code(flawed(kPorep, std::string(kMiB, ' '))), StatusCode::RESOURCE_EXHAUSTED);
   engine::Submission long_list = job(kWindow, "a");
-  long_list.request.vanilla_proofs.resize(kMostFields);
+  long_list.request.vanilla_proofs.resize(kMaxFields);
   EXPECT_EQ(code(long_list), StatusCode::RESOURCE_EXHAUSTED);
   long_list.request.vanilla_proofs.assign(2349, std::string(400, ' '));
   EXPECT_EQ(code(long_list), StatusCode::OK);
@@ -610,4 +611,4 @@ TEST_F(Daemon, WithoutADeviceItStopsServingAndEnds) {
 }
 
 }  // namespace
-}  // namespace filprove::server
+}  // namespace filprove::daemon

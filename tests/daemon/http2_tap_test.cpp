@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using namespace std::string_literals;
@@ -136,4 +136,4 @@ TEST_F(Tap, ALargeMessageNeedsPermission) {
 }
 
 }  // namespace
-}  // namespace filprove::server
+}  // namespace filprove::frontends

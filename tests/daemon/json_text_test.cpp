@@ -6,7 +6,7 @@
 #include <random>
 #include <sstream>
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 // Reads every value under the keys "a" to "c". Each must lie inside the text that holds it.
@@ -72,4 +72,4 @@ TEST(JsonText, AgreesWithAnotherParserOnMisplacedPunctuation) {
 }
 
 }  // namespace
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -35,7 +35,7 @@ TEST_F(Scheduling, ProvesEveryPartitionAndRecordsEveryPhase) {
     EXPECT_GE(span.start, outcome.start);
     EXPECT_LE(span.start + span.duration, outcome.start + outcome.total);
   }
-  EXPECT_EQ(partitions.size(), kPhaseNames.size());
+  EXPECT_EQ(partitions.size(), kProofPhases);
   EXPECT_EQ(partitions[Phase::kWitness].size(), 10);
   EXPECT_EQ(partitions[Phase::kMsmH].size(), 10);
   EXPECT_EQ(engine->timeline().spans.size(), outcome.spans.size());

@@ -26,7 +26,7 @@ std::vector<std::vector<std::string>> expected_table(const std::string& name) {
 }
 
 TEST(Circuits, HaveTheReferencesCountsAndTheSmallOnesItsDigest) {
-  constexpr uint32_t kMostRowsDigested = 3'000'000;
+  constexpr uint32_t kMaxRowsDigested = 3'000'000;
   const auto table = expected_table("circuits.tsv");
   ASSERT_EQ(table.size(), all_circuits().size());
   for (const auto& line : table) {
@@ -39,7 +39,7 @@ TEST(Circuits, HaveTheReferencesCountsAndTheSmallOnesItsDigest) {
     EXPECT_EQ(ours, std::vector(line.begin(), line.end() - 1));
     EXPECT_THAT(circuit->inputs_in_b, testing::ElementsAre(0));
     for (const auto& shape : circuit->templates) EXPECT_GT(shape->rows(), 0) << line[0];
-    if (circuit->rows > kMostRowsDigested) continue;
+    if (circuit->rows > kMaxRowsDigested) continue;
     Work work;
     EXPECT_EQ(r1cs::circuit_digest(*circuit, work), line.back()) << line[0];
   }

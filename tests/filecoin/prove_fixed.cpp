@@ -60,7 +60,7 @@ int main(int argc, char** argv) try {
   if (argc != 5 && argc != 6) {
     fail(Fault::kUsage, "usage: prove_fixed REQUEST PARAMS_DIR U V [cpu|cuda]");
   }
-  const auto statement = parse(server::request_from_json(read_file(argv[1])).request);
+  const auto statement = parse(frontends::request_from_json(read_file(argv[1])).request);
   print_proofs(*statement, argv[2], {Fr(std::stoull(argv[3])), Fr(std::stoull(argv[4]))},
                *open_backend(argc == 6 ? argv[5] : "cpu"));
   return 0;

@@ -11,7 +11,7 @@ int main(int argc, char** argv) try {
   using filprove::Fault;
   if (argc != 3) fail(Fault::kUsage, "usage: witness_dump REQUEST PARTITION");
   const auto statement =
-      parse(filprove::server::request_from_json(filprove::read_file(argv[1])).request);
+      parse(filprove::frontends::request_from_json(filprove::read_file(argv[1])).request);
   const auto id = statement->circuit_id();
   const uint64_t partition = std::stoull(argv[2]);
   if (partition >= id.partitions()) fail(Fault::kUsage, "there is no partition ", partition);

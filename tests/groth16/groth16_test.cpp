@@ -49,7 +49,7 @@ TEST_F(Groth16, MalformedProofsAreRefused) {
 }
 
 TEST_F(Groth16, ResidencyTuningAndTheDerivedKeyLeaveProofsUnchanged) {
-  const size_t count = Order::kMostScalars + 1;
+  const size_t count = Order::kMaxScalars + 1;
   const auto loaded = backend->load(key.plain);
   const std::string streamed = toy::verified_proofs(*key.plain, *loaded, count);
   EXPECT_EQ(loaded->footprint().host_bytes, 0U);

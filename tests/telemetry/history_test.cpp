@@ -148,7 +148,7 @@ TEST_F(History, AJobIsInterruptedOnlyOnceItsDaemonIsGone) {
   auto old = start();
   const JobRecord ends = record_of("ends");
   old->job_accepted(record_of("cut off"));
-  old->job_parsed("cut off", filecoin::CircuitId::parse("winning-2k"));
+  old->job_parsed("cut off", filecoin::CircuitId::parse("winning-2k"), {});
   old->job_accepted(ends);
   finish(*old, record_of("cut off", Ending::kRefused));
   const auto successor = start();

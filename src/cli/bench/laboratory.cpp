@@ -113,7 +113,7 @@ filecoin::CircuitId Laboratory::choose_circuit() {
     fail(Fault::kUsage, bench_.request, " is a request for ", id.name(), ", not ", bench_.circuit);
   }
   create_directories(folder_);
-  write_file(sample_path(0), server::request_to_json(submission));
+  write_file(sample_path(0), frontends::request_to_json(submission));
   return id;
 }
 
@@ -161,7 +161,7 @@ std::filesystem::path Laboratory::sample_path(size_t number) const {
 }
 
 engine::Submission Laboratory::read_sample(size_t number) const {
-  return server::request_from_json(read_file(sample_path(number)));
+  return frontends::request_from_json(read_file(sample_path(number)));
 }
 
 void Laboratory::tune(const engine::Settings& settings) {

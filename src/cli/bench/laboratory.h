@@ -92,13 +92,13 @@ class Laboratory {
 
   const Options& options_;
   const BenchOptions& bench_;
-  server::Config config_;
+  daemon::Config config_;
   size_t samples_;
   InterruptibleWork work_;
   TemporaryFolder scratch_;
   std::filesystem::path folder_;  // of the samples
   filecoin::CircuitId id_;
-  std::unique_ptr<server::Client> client_;
+  std::unique_ptr<frontends::Client> client_;
   std::optional<engine::Engine> engine_;
 };
 

@@ -14,11 +14,11 @@ namespace filprove::cli {
 namespace {
 
 std::string note_on(const telemetry::Entry& entry) {
-  constexpr size_t kMostBytes = 100;
+  constexpr size_t kMaxBytes = 100;
   if (entry.reason.empty()) return entry.slow ? "unusually slow" : entry.cold ? "cold start" : "";
-  if (entry.reason.size() <= kMostBytes) return entry.reason;
-  const size_t space = entry.reason.rfind(' ', kMostBytes);
-  return entry.reason.substr(0, std::min(space, kMostBytes)) + "...";
+  if (entry.reason.size() <= kMaxBytes) return entry.reason;
+  const size_t space = entry.reason.rfind(' ', kMaxBytes);
+  return entry.reason.substr(0, std::min(space, kMaxBytes)) + "...";
 }
 
 void print_jobs(std::span<const telemetry::Entry> entries) {

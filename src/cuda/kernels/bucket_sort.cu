@@ -17,8 +17,8 @@ namespace {
 
 constexpr uint32_t kThreads = 512;
 constexpr uint32_t kTile = SortPlan::kTilePoints;
-constexpr uint32_t kBins = 1U << SortPlan::kMostBinBits;
-constexpr uint32_t kCountedBuckets = 1U << SortPlan::kMostLowBits;  // by one block
+constexpr uint32_t kBins = 1U << SortPlan::kMaxBinBits;
+constexpr uint32_t kCountedBuckets = 1U << SortPlan::kMaxLowBits;  // by one block
 using SortBlock = Block<kThreads>;
 
 // Some consecutive points: the pass's own, or the merged ones of a set, whose tiles come last.
@@ -373,7 +373,7 @@ void enqueue_sort(Stream& stream, const SortPlan& plan, const MsmBuffers& buffer
 
   // Counting needs so little shared memory that a block can read longer stretches.
   const uint32_t low_bits = plan.layout.most_bits() - plan.bin_bits;
-  const uint32_t joined = std::min({2U, plan.bin_bits, SortPlan::kMostLowBits - low_bits});
+  const uint32_t joined = std::min({2U, plan.bin_bits, SortPlan::kMaxLowBits - low_bits});
   launch_blocks<4, kThreads>(
       stream, plan.bins() >> joined, sizeof(CountBuckets::Shared),
       CountBuckets{tiles, joined, plan.longest_chain, buffers.counts, buffers.schedule});

@@ -2,9 +2,9 @@
 // point in one group of buckets. Those that add nothing, such as a zero digit's, are dropped.
 #pragma once
 
+#include "cuda/device/runtime.h"
 #include "cuda/kernels/views.h"
 #include "cuda/plan/msm_plan.h"
-#include "cuda/runtime.h"
 
 namespace filprove::cuda {
 

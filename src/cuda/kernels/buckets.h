@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cuda/device/runtime.h"
 #include "cuda/plan/msm_plan.h"
-#include "cuda/runtime.h"
 
 namespace filprove::cuda {
 

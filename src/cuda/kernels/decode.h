@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "cuda/runtime.h"
+#include "cuda/device/runtime.h"
 
 namespace filprove::cuda {
 

@@ -1,7 +1,7 @@
 // The kernel that makes the points of development keys. All pointers are device memory.
 #pragma once
 
-#include "cuda/runtime.h"
+#include "cuda/device/runtime.h"
 #include "math/curve.h"
 #include "math/digits.h"
 

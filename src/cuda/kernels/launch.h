@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/portable.h"
+#include "cuda/device/runtime.h"
 #include "cuda/plan/occupancy.h"
-#include "cuda/runtime.h"
 
 namespace filprove::cuda {
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "base/portable.h"
-#include "cuda/runtime.h"
+#include "cuda/device/runtime.h"
 #include "math/fr.h"
 
 namespace filprove::cuda {
@@ -21,7 +21,7 @@ struct FixedFactorRun;
 struct NttRoot {
   static constexpr unsigned kDigitBits = 9;  // a pass transforms one digit of the index
   static constexpr uint32_t kRadix = 1U << kDigitBits;
-  static constexpr unsigned kMostBits = 3 * kDigitBits;
+  static constexpr unsigned kMaxBits = 3 * kDigitBits;
 
   // The bits of an index in each of its digits, from the lowest.
   [[nodiscard]] unsigned digit_bits(unsigned digit) const {

@@ -1,7 +1,7 @@
 // The steps of a groth16::PointProgram. All pointers are device memory.
 #pragma once
 
-#include "cuda/runtime.h"
+#include "cuda/device/runtime.h"
 #include "groth16/point_program.h"
 #include "math/curve.h"
 

@@ -1,8 +1,8 @@
 // Applies a matrix to a witness, straight from the templates and the packed values.
 #pragma once
 
+#include "cuda/device/runtime.h"
 #include "cuda/kernels/views.h"
-#include "cuda/runtime.h"
 
 namespace filprove::cuda {
 

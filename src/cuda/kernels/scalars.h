@@ -1,8 +1,8 @@
 // From field elements and bits to the scalars and buckets by which a pass sorts.
 #pragma once
 
+#include "cuda/device/runtime.h"
 #include "cuda/kernels/views.h"
-#include "cuda/runtime.h"
 
 namespace filprove::cuda {
 

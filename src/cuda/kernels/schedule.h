@@ -10,7 +10,7 @@ namespace filprove::cuda {
 
 struct Schedule {
   static constexpr uint32_t kLongestChain = 128;
-  static constexpr uint32_t kMostLaunches = 16;
+  static constexpr uint32_t kMaxLaunches = 16;
   // Stands in the place of a length, for the pieces.
   static constexpr uint32_t kPiece = 0;
   using Table = std::array<uint32_t, kLongestChain + 1>;
@@ -34,8 +34,8 @@ struct Schedule {
   Table of_length;
   Table next_number;  // for a chain of each length, while the sort numbers them
   Table longer_than;
-  Table diagonal;                               // where each starts among the references
-  std::array<uint32_t, kMostLaunches> tickets;  // how many shares of each launch were taken
+  Table diagonal;                              // where each starts among the references
+  std::array<uint32_t, kMaxLaunches> tickets;  // how many shares of each launch were taken
 };
 
 }  // namespace filprove::cuda

@@ -105,8 +105,8 @@ ScratchSizes scratch_sizes(const CircuitSize& size) {
   const uint64_t quotient =
       vector + std::max(smallest_sum, vector + (sizeof(Fr) * size.inputs) + bits + slab);
   // The witnesses of a pass. Its ring and its scalars take half of the rest.
-  const uint64_t witnesses = size.is_mostly_bits ? std::max(groth16::Order::kMostScalars * fields,
-                                                            groth16::Order::kMostBits * bits)
+  const uint64_t witnesses = size.is_mostly_bits ? std::max(groth16::Order::kMaxScalars * fields,
+                                                            groth16::Order::kMaxBits * bits)
                                                  : bits + fields;
 
   const uint64_t least = std::max(quotient, witnesses + (2 * smallest_sum)) + kMiB;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "cuda/runtime.h"
+#include "cuda/device/runtime.h"
 #include "groth16/tuning.h"
 #include "r1cs/circuit.h"
 

@@ -12,12 +12,12 @@ namespace {
 // cheap.
 constexpr uint32_t kFewestRows = 8;
 // A launch gives each thread at most this many additions: some 60 ms in G1 on an H100.
-constexpr uint64_t kMostSteps = 4096;
+constexpr uint64_t kMaxSteps = 4096;
 
 ChainLoad load_of(const MsmPlan& plan, uint32_t longest, uint64_t entries, uint32_t pieces,
                   uint32_t chains) {
   const auto parts = static_cast<uint32_t>(std::clamp<uint64_t>(
-      divide_up(entries, kMostSteps * plan.threads), 1, Schedule::kMostLaunches));
+      divide_up(entries, kMaxSteps * plan.threads), 1, Schedule::kMaxLaunches));
   const uint32_t rows = (chains > pieces ? chains - pieces : chains) / parts / plan.threads;
   const uint32_t waves = std::clamp<uint32_t>(std::bit_width(rows / kFewestRows), 1, 6);
   return {longest, pieces, chains, waves, parts};
@@ -31,7 +31,7 @@ SortPlan SortPlan::of(const BucketLayout& layout, uint64_t entries, uint32_t lon
   const uint32_t wanted = std::bit_width((divide_up(entries, layout.groups()) - 1) / bin_entries);
   // With more than 2^10 buckets, little shared memory is left for a bin's entries.
   const uint32_t least = layout.most_bits() - std::min(layout.most_bits(), 10U);
-  return {layout, std::min({std::max(wanted, least), kMostBinBits, layout.fewest_bits()}), longest};
+  return {layout, std::min({std::max(wanted, least), kMaxBinBits, layout.fewest_bits()}), longest};
 }
 
 ChainLoad MsmPlan::load(const SortPlan& by, uint64_t entries) const {
@@ -79,7 +79,7 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
 
   std::array<Arena, 5> uses;
   uses.fill(arena);
-  table_bits = std::min<uint32_t>(kMostTableBits, std::bit_width(scalars) + 1);
+  table_bits = std::min<uint32_t>(kMaxTableBits, std::bit_width(scalars) + 1);
   table = uses[0].take<uint32_t>(uint64_t{1} << table_bits);
   numbers = uses[0].take<uint32_t>(scalars + 1);
   scan = uses[0].take<uint32_t>(plan.merge ? Stream::scratch_bytes(scalars + 1) / 4 : 0);

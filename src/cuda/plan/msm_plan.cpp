@@ -39,11 +39,11 @@ constexpr double kRepeatedShare = 0.14;
 constexpr double kHashedScalar = 1.5;
 
 constexpr uint32_t kSignedScalarBits = 255;
-constexpr uint32_t kMostBucketBits = SortPlan::kMostBinBits + SortPlan::kMostLowBits;
+constexpr uint32_t kMaxBucketBits = SortPlan::kMaxBinBits + SortPlan::kMaxLowBits;
 // Chain numbers and references are 32-bit, and a table of equal scalars has 26 for each.
-constexpr uint64_t kMostEntries = uint64_t{1} << 30;
-constexpr uint64_t kMostBuckets = uint64_t{1} << 28;
-constexpr uint64_t kMostMergedScalars = (uint64_t{1} << 26) - 1;
+constexpr uint64_t kMaxEntries = uint64_t{1} << 30;
+constexpr uint64_t kMaxBuckets = uint64_t{1} << 28;
+constexpr uint64_t kMaxMergedScalars = (uint64_t{1} << 26) - 1;
 constexpr uint32_t kMergeChain = 32;
 constexpr uint32_t kFoldBits = 5;
 
@@ -80,7 +80,7 @@ class Planner {
   [[nodiscard]] bool may_merge(bool merge, uint32_t points) const {
     if (!shape_.repeats || shape_.bits) return !merge;
     return allows(tuning_.merge_equal, merge) &&
-           (!merge || uint64_t{points} * shape_.sets <= kMostMergedScalars);
+           (!merge || uint64_t{points} * shape_.sets <= kMaxMergedScalars);
   }
 
   [[nodiscard]] std::vector<BucketLayout> layouts() const {
@@ -88,18 +88,18 @@ class Planner {
     const uint32_t enough = std::bit_width(shape_.points);
     if (shape_.bits) {
       // The bits above a pattern spread its points over many buckets.
-      for (uint32_t bits = shape_.sets; bits <= std::clamp(enough, shape_.sets, kMostBucketBits);
+      for (uint32_t bits = shape_.sets; bits <= std::clamp(enough, shape_.sets, kMaxBucketBits);
            ++bits) {
         choices.push_back(BucketLayout::single(bits));
       }
       return choices;
     }
-    for (uint32_t width = 2; width <= kMostBucketBits + 1; ++width) {
+    for (uint32_t width = 2; width <= kMaxBucketBits + 1; ++width) {
       const BucketLayout layout{Windows::of_width(kSignedScalarBits, width), shape_.sets};
       const bool wanted =
           shape_.window_bits == Tuning::kAuto ? width <= enough + 1 : width == shape_.window_bits;
       const bool is_new = choices.empty() || choices.back().groups() != layout.groups();
-      if (wanted && is_new && uint64_t{layout.groups()} << layout.fewest_bits() <= kMostBuckets) {
+      if (wanted && is_new && uint64_t{layout.groups()} << layout.fewest_bits() <= kMaxBuckets) {
         choices.push_back(layout);
       }
     }
@@ -111,7 +111,7 @@ class Planner {
     const uint64_t run = std::max(shape_.longest_run, 1U);
     const bool is_set = tuning_.pass_entries != Tuning::kAuto;
     const uint64_t most =
-        std::max<uint64_t>(1, (is_set ? tuning_.pass_entries : kMostEntries) / layout.groups());
+        std::max<uint64_t>(1, (is_set ? tuning_.pass_entries : kMaxEntries) / layout.groups());
     std::vector<uint32_t> sizes;
     for (uint64_t parts = is_set ? divide_up(run, most) : std::bit_ceil(divide_up(run, most));
          parts <= std::min<uint64_t>(run, 1024) || sizes.empty();

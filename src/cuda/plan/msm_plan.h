@@ -9,10 +9,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "cuda/device/runtime.h"
 #include "cuda/kernels/schedule.h"
 #include "cuda/plan/arena.h"
 #include "cuda/plan/bucket_layout.h"
-#include "cuda/runtime.h"
 #include "groth16/tuning.h"
 
 namespace filprove::cuda {
@@ -30,8 +30,8 @@ struct MsmShape {
 // How entries become chains.
 struct SortPlan {
   static constexpr uint32_t kTilePoints = 8192;
-  static constexpr uint32_t kMostBinBits = 11;
-  static constexpr uint32_t kMostLowBits = 12;
+  static constexpr uint32_t kMaxBinBits = 11;
+  static constexpr uint32_t kMaxLowBits = 12;
   // A bin with more entries writes the rest to their chains one by one, which is slower.
   static constexpr uint32_t kBinEntries = 8192;
 
@@ -86,7 +86,7 @@ struct MsmPlan {
 // The device memory of an MSM. Points are untyped here, as their size is the plan's.
 struct MsmBuffers {
   static constexpr uint32_t kShortestSlice = 4;
-  static constexpr uint32_t kMostTableBits = 22;
+  static constexpr uint32_t kMaxTableBits = 22;
 
   MsmBuffers(const MsmPlan& plan, Arena& arena);
 

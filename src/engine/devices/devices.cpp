@@ -12,7 +12,7 @@ namespace filprove::engine {
 namespace {
 
 // Below this, an urgent lane would take too much of the limit from the main one.
-constexpr uint64_t kLeastLimitForTwoLanes = 4 * cuda::kUrgentLimitBytes;
+constexpr uint64_t kMinLimitForTwoLanes = 4 * cuda::kUrgentLimitBytes;
 
 // nvidia-smi gives a PCI address's domain eight digits, and lspci four or none.
 bool has_name(const cuda::Card& card, const std::string& written) {
@@ -75,7 +75,7 @@ std::vector<cuda::Options> find_cards(const DeviceSettings& settings) {
 }
 
 Device open_card(const cuda::Options& card) {
-  const uint64_t urgent = card.limit_bytes < kLeastLimitForTwoLanes ? 0 : cuda::kUrgentLimitBytes;
+  const uint64_t urgent = card.limit_bytes < kMinLimitForTwoLanes ? 0 : cuda::kUrgentLimitBytes;
   Device device{cuda::open_backend({card.ordinal, card.limit_bytes - urgent})};
   if (urgent > 0) device.urgent = cuda::open_backend({card.ordinal, urgent, true});
   return device;

@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/cause.h"
 #include "base/log.h"
 
 namespace filprove::engine {
 namespace {
 
 // A real WinningPoSt request has at most 173 kB. One that is far larger must not crowd them out.
-constexpr uint64_t kMostUrgentBytes = kMiB;
+constexpr uint64_t kMaxUrgentBytes = kMiB;
 
 }  // namespace
 
@@ -67,7 +68,7 @@ Admissions::Admissions(const Settings& settings, std::array<uint64_t, kClaims> r
 
 Admission Admissions::apply(Application application) {
   Claim claim = claim_of(application.kind);
-  if (claim == kUrgent && application.bytes > kMostUrgentBytes) claim = kPost;
+  if (claim == kUrgent && application.bytes > kMaxUrgentBytes) claim = kPost;
   const auto entry = std::make_shared<Entry>(std::move(application), claim);
   Admission admission;
   admission.place_ = std::make_shared<Admission::Place>(*this, entry);
@@ -107,20 +108,20 @@ void Admissions::leave(const std::shared_ptr<Entry>& entry) {
 
 std::optional<Error> Admissions::objection(const Entry& entry, bool is_first) const {
   if (intake_ == Intake::kNone || (intake_ != Intake::kAll && entry.claim == kSealing)) {
-    return Error(Fault::kMachine, "the daemon is shutting down");
+    return Error(Fault::kMachine, Cause::kStopping, "the daemon is shutting down");
   }
   const Load& load = loads_[entry.claim];
   const Load& limit = limits_[entry.claim];
   if (load.jobs >= limit.jobs) {
     return Error(
-        Fault::kResource,
+        Fault::kResource, Cause::kQueueFull,
         concat("the queue is full: ", load.jobs, " jobs like this one are unfinished (",
                entry.claim == kSealing ? "queue.max_sealing_jobs" : "queue.max_post_jobs", ")"));
   }
   // However small the budget, one request gets in.
   if (!is_first || (load.jobs > 0 && load.bytes + entry.application.bytes > limit.bytes)) {
     return Error(
-        Fault::kResource,
+        Fault::kResource, Cause::kQueueFull,
         concat("the queue is full: requests like this one hold ", format_size(load.bytes),
                " of the ", format_size(limit.bytes), " that the memory budget gives them"));
   }
@@ -135,12 +136,14 @@ std::optional<Error> Admissions::refusal(const Entry& entry, const Error& object
   if (is_closed || limits_[entry.claim].jobs == 0 || wait == Wait::kNever) return objection;
   if (wait == Wait::kUnlimited) return std::nullopt;
   if (!entry.has_waited && ahead >= max_waiting_) {
-    return Error(objection.fault(), concat(objection.what(), ", and ", ahead,
-                                           " calls wait already (queue.max_waiting_calls)"));
+    return Error(
+        objection.fault(), objection.cause(),
+        concat(objection.what(), ", and ", ahead, " calls wait already (queue.max_waiting_calls)"));
   }
   if (Clock::now() - entry.since >= max_wait_) {
-    return Error(objection.fault(), concat(objection.what(), "; the call has waited for ",
-                                           format_duration(max_wait_), " (queue.max_wait)"));
+    return Error(objection.fault(), objection.cause(),
+                 concat(objection.what(), "; the call has waited for ", format_duration(max_wait_),
+                        " (queue.max_wait)"));
   }
   return std::nullopt;
 }

@@ -27,6 +27,7 @@ struct Application {
   uint64_t bytes = 0;
   std::string request_id;
   Wait wait = Wait::kNever;
+  telemetry::Origin origin;
 };
 
 // Which jobs are let in. A drain goes through these in order.

@@ -30,7 +30,7 @@ Job::Job(Label label, Timeline& timeline, Work* observer)
 void Job::checkpoint() {
   if (stop_.stop_requested()) {
     const std::scoped_lock lock(mutex_);
-    fail(Fault::kCancelled, cancel_reason_);
+    fail(Fault::kCancelled, cancel_cause_, cancel_reason_);
   }
   const std::shared_lock audience(audience_mutex_);
   if (observer_ != nullptr) observer_->checkpoint();
@@ -51,13 +51,13 @@ void Job::record_on(std::string_view device, const Span& span) {
   spans_.push_back(std::move(placed));
 }
 
-bool Job::cancel(const std::string& reason, Ending ending) {
+bool Job::cancel(const std::string& reason, Cause cause) {
   {
     const std::scoped_lock lock(mutex_);
     if (outcome_) return false;
     if (cancel_reason_.empty()) {
       cancel_reason_ = reason;
-      cancel_ending_ = ending;
+      cancel_cause_ = cause;
     }
   }
   stop_.request_stop();
@@ -81,7 +81,8 @@ telemetry::JobRecord Job::first_record() const {
           .kind = label_.kind,
           .priority = priority_name(label_.rank.priority),
           .started_at = started_at_,
-          .start = start_};
+          .start = start_,
+          .origin = label_.origin};
 }
 
 Outcome Job::close(std::optional<Error> error) {
@@ -91,7 +92,7 @@ Outcome Job::close(std::optional<Error> error) {
   observer_ = nullptr;
   Outcome outcome{first_record()};
   outcome.error = std::move(error);
-  if (outcome.error) outcome.ending = outcome.cancelled() ? cancel_ending_ : Ending::kFailed;
+  if (outcome.error) outcome.ending = telemetry::ending_of(*outcome.error);
   outcome.circuit = status_.circuit;
   outcome.total = Clock::now() - start_;
   outcome.spans = std::move(spans_);

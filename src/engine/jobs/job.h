@@ -7,6 +7,7 @@
 #include <shared_mutex>
 #include <stop_token>
 
+#include "base/cause.h"
 #include "engine/jobs/rank.h"
 #include "engine/status.h"
 #include "telemetry/timeline.h"
@@ -26,6 +27,7 @@ class Job : public Work {
     Rank rank;
     size_t position = 0;
     bool waits_for_cards = true;  // whose memory another program holds
+    telemetry::Origin origin;
   };
 
   // Marks work on the job. Whenever there is none, the job is waiting, and gets a queue span.
@@ -49,8 +51,8 @@ class Job : public Work {
   void progress(std::string_view task, uint64_t done, uint64_t total) override;
   void record_on(std::string_view device, const Span& span);
 
-  // `ending` is kCancelled or kTimedOut. The first call decides it and the reason.
-  bool cancel(const std::string& reason, Ending ending = Ending::kCancelled);
+  // The first call decides the error.
+  bool cancel(const std::string& reason, Cause cause = Cause::kOther);
   // For waits, after which checkpoint() throws if this ended them.
   [[nodiscard]] std::stop_token stop_token() const { return stop_.get_token(); }
 
@@ -87,7 +89,7 @@ class Job : public Work {
   size_t busy_ = 0;
   Clock::time_point idle_since_ = start_;
   std::string cancel_reason_;
-  Ending cancel_ending_ = Ending::kCancelled;
+  Cause cancel_cause_ = Cause::kOther;
   std::optional<Outcome> outcome_;
 };
 

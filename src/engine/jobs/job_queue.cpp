@@ -16,7 +16,7 @@ uint64_t request_bytes(const filecoin::Request& request) {
 
 Application application_of(const Submission& submission) {
   return {submission.request.kind, request_bytes(submission.request),
-          submission.request_id.substr(0, JobQueue::kMostIdBytes)};
+          submission.request_id.substr(0, JobQueue::kMaxIdBytes), Wait::kNever, submission.origin};
 }
 
 Priority priority_of(const Submission& submission) {
@@ -59,7 +59,7 @@ void JobQueue::count(const telemetry::JobRecord& record) {
   ++counts.failed;
   failures_.emplace_front(record.job, record.kind, record.error->fault(), record.error->what(),
                           Clock::now());
-  if (failures_.size() > kMostFailures) failures_.pop_back();
+  if (failures_.size() > kMaxFailures) failures_.pop_back();
 }
 
 void JobQueue::record_unstarted(const Application& application, Clock::time_point since,
@@ -70,6 +70,8 @@ void JobQueue::record_unstarted(const Application& application, Clock::time_poin
                                     .priority = priority_name(default_priority(application.kind)),
                                     .started_at = std::chrono::system_clock::now() - waited,
                                     .start = since,
+                                    .origin = application.origin,
+                                    .accepted = false,
                                     .ending = ending,
                                     .error = error,
                                     .total = waited};
@@ -86,10 +88,10 @@ void JobQueue::refuse(const Submission& submission, const Error& error) {
 }
 
 std::shared_ptr<Job> JobQueue::admit(const Submission& submission, Admission admission) {
-  if (submission.request_id.size() > kMostIdBytes) {
+  if (submission.request_id.size() > kMaxIdBytes) {
     refuse(submission,
            Error(Fault::kInput, concat("the request id has ", submission.request_id.size(),
-                                       " bytes, and the limit is ", kMostIdBytes)));
+                                       " bytes, and the limit is ", kMaxIdBytes)));
   }
   const filecoin::Kind kind = submission.request.kind;
   admission = admissions_.confirm(std::move(admission), application_of(submission));
@@ -97,12 +99,13 @@ std::shared_ptr<Job> JobQueue::admit(const Submission& submission, Admission adm
   std::unique_lock lock(mutex_);
   if (closed_) {
     lock.unlock();
-    refuse(submission, Error(Fault::kMachine, "the daemon is shutting down"));
+    refuse(submission, Error(Fault::kMachine, Cause::kStopping, "the daemon is shutting down"));
   }
   const Rank rank{priority_of(submission), ++arrivals_, claim_of(kind) == kUrgent};
   const size_t ahead = std::distance(unfinished_.begin(), unfinished_.lower_bound(rank));
-  auto job = std::make_shared<Job>(Job::Label{unused_id(submission.request_id), kind, rank, ahead},
-                                   timeline_, submission.observer);
+  auto job = std::make_shared<Job>(
+      Job::Label{unused_id(submission.request_id), kind, rank, ahead, true, submission.origin},
+      timeline_, submission.observer);
   unfinished_[rank] = {job, std::move(admission), submission.keep_result};
   by_id_[job->label().id] = job;
   lock.unlock();
@@ -128,7 +131,7 @@ void JobQueue::finish(const std::shared_ptr<Job>& job, Outcome outcome) {
   } else {
     by_id_.erase(label.id);
   }
-  if (results_.size() > kMostResults) {
+  if (results_.size() > kMaxResults) {
     by_id_.erase(results_.front().second);
     results_.pop_front();
   }
@@ -173,7 +176,7 @@ bool JobQueue::wait_until_empty(Clock::duration limit) {
 void JobQueue::cancel_all(const std::string& reason, Claim up_to) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [rank, entry] : unfinished_) {
-    if (claim_of(entry.job->label().kind) <= up_to) entry.job->cancel(reason);
+    if (claim_of(entry.job->label().kind) <= up_to) entry.job->cancel(reason, Cause::kStopping);
   }
 }
 

@@ -16,9 +16,9 @@ namespace filprove::engine {
 
 class JobQueue {
  public:
-  static constexpr size_t kMostIdBytes = 256;
-  static constexpr size_t kMostResults = 1024;
-  static constexpr size_t kMostFailures = 20;
+  static constexpr size_t kMaxIdBytes = 256;
+  static constexpr size_t kMaxResults = 1024;
+  static constexpr size_t kMaxFailures = 20;
 
   // `request_room` bounds the bytes of each claim's unfinished requests.
   JobQueue(const Settings& settings, std::array<uint64_t, kClaims> request_room,

@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 4> kFamilyNames = {"V1", "V1_1", "V1_1_Fe
                                                           "V1_2_Feat_NonInteractivePoRep"};
 constexpr uint64_t kFirstNonInteractive = 15;
 constexpr uint64_t kEndOfTypes = 20;
-constexpr uint64_t kMostSyntheticChallenges = 1 << 18;
+constexpr uint64_t kMaxSyntheticChallenges = 1 << 18;
 
 std::string type_name(uint64_t number) {
   return concat("StackedDrg", SectorSize::of_proof_type(number).name,
@@ -65,7 +65,7 @@ uint64_t challenged_node(const Seal& seal, const Bytes32& replica_id, uint32_t n
   }
   // The seed picks among challenges that were fixed when the sector was sealed.
   const uint64_t pick = SyntheticStream("Selection", replica_id, seal.seed).at<uint32_t>(number) %
-                        std::min(nodes, kMostSyntheticChallenges);
+                        std::min(nodes, kMaxSyntheticChallenges);
   return to_node(
       SyntheticStream("Generation", replica_id, seal.comm_r.to_bytes()).at<Bytes32>(pick), nodes);
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/cause.h"
 #include "filecoin/bincode.h"
 #include "filecoin/post/circuit.h"
 #include "filecoin/proof_kind.h"
@@ -18,7 +19,7 @@ constexpr uint64_t kFirstWindowType = 5;
 constexpr uint64_t kFirstCurrentWindowType = 10;
 constexpr uint64_t kEndOfTypes = 15;
 
-constexpr size_t kMostCausesShown = 8;
+constexpr size_t kMaxCausesShown = 8;
 
 SectorProof read_entry(std::string_view bytes, const Layout& layout) {
   BincodeReader reader(bytes);
@@ -204,11 +205,12 @@ class PostStatement final : public Statement {
   [[noreturn]] void reject(const r1cs::Faults& faults) const {
     std::string numbers;
     std::string causes;
+    std::vector<uint64_t> faulty;
     size_t shown = 0;
     for (const auto& [i, cause] : faults) {
+      faulty.push_back(sectors_[i].number);
       numbers += concat(numbers.empty() ? "" : ", ", sectors_[i].number);
-      if (shown++ < kMostCausesShown)
-        causes += concat("; sector ", sectors_[i].number, ": ", cause);
+      if (shown++ < kMaxCausesShown) causes += concat("; sector ", sectors_[i].number, ": ", cause);
     }
     if (all_answer_other_challenges(faults)) {
       fail(Fault::kInput,
@@ -216,8 +218,8 @@ class PostStatement final : public Statement {
            "type (",
            type_, ") or its randomness before the sectors", causes);
     }
-    // The Lotus worker reads the sectors to skip from this wording.
-    fail(Fault::kInput, "faulty sectors: ", numbers, causes);
+    throw Error(Fault::kInput, Cause::kFaultySectors, concat("faulty sectors: ", numbers, causes))
+        .about_sectors(std::move(faulty));
   }
 
   CircuitId id_;

@@ -5,9 +5,11 @@
 #include <charconv>
 #include <utility>
 
+#include "base/cause.h"
 #include "base/text.h"
+#include "frontends/cuzk/wire_error.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using engine::Ending;
@@ -82,7 +84,7 @@ Call& Call::begin(grpc::CallbackServerContext& context, const Uploads& uploads, 
     if (!self) return;
     const Error error(Fault::kMachine, "the request stopped arriving, and others need its room");
     self->take_admission().give_up(Ending::kRefused, error);
-    self->refuse(status_of(StatusCode::UNAVAILABLE, error.what()));
+    self->refuse(error);
   };
   call->upload_->follow({on_begun, on_stalled});
   return *call;
@@ -91,6 +93,8 @@ Call& Call::begin(grpc::CallbackServerContext& context, const Uploads& uploads, 
 void Call::refuse_on_error(const std::function<void()>& step) {
   try {
     step();
+  } catch (const Error& error) {
+    refuse(error);
   } catch (...) {
     refuse(status_of_current_exception());
   }
@@ -114,7 +118,7 @@ void Call::read_when_granted(const engine::Admission& admission, Handler handler
   admission.when_decided(
       [weak = weak_from_this(), handler = std::move(handler)](const std::optional<Error>& refusal) {
         const auto self = weak.lock();
-        if (self && refusal) self->refuse(status_of(code_of(refusal->fault()), refusal->what()));
+        if (self && refusal) self->refuse(*refusal);
         if (self && !refusal) self->read(handler);
       });
 }
@@ -153,6 +157,12 @@ void Call::refuse(grpc::Status status) {
   if (claim_finish()) Finish(std::move(status));
 }
 
+void Call::refuse(const Error& error) {
+  if (!claim_finish()) return;
+  context_.AddTrailingMetadata(std::string(kCauseTrailer), std::string(cause_name(error.cause())));
+  Finish(status_of(code_of(error.fault()), error.what()));
+}
+
 void Call::answer_after(uint64_t milliseconds,
                         std::shared_ptr<const google::protobuf::MessageLite> message) {
   constexpr uint64_t kNoOverflow = uint64_t{1} << 40;  // 35 years
@@ -177,7 +187,7 @@ void Call::stop_work() {
   engine::Admission admission = std::move(admission_);
   lock.unlock();
   if (std::chrono::system_clock::now() + kDeadlineSlack >= deadline_) {
-    const Error error(Fault::kCancelled, "the caller's deadline passed");
+    const Error error(Fault::kCancelled, Cause::kDeadline, "the caller's deadline passed");
     if (job) job->time_out(error.what());
     admission.give_up(Ending::kTimedOut, error);
   } else {
@@ -198,4 +208,4 @@ void Call::OnDone() {
   const std::shared_ptr<Call> last = std::move(self_);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -14,7 +14,7 @@
 #include "engine/engine.h"
 #include "frontends/cuzk/uploads.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // Thrown for an answer whose status code does not follow from a Fault.
 struct Refusal {
@@ -43,6 +43,7 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
 
   void answer(const google::protobuf::MessageLite& message);
   void refuse(grpc::Status status);
+  void refuse(const Error& error);
 
   // The rest is for the handler.
   engine::Admission take_admission();
@@ -56,7 +57,8 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
   void own(engine::Ticket ticket);
 
  private:
-  explicit Call(grpc::CallbackServerContext& context) : deadline_(context.deadline()) {}
+  explicit Call(grpc::CallbackServerContext& context)
+      : context_(context), deadline_(context.deadline()) {}
 
   // Whether this is the one that may finish the call.
   bool claim_finish();
@@ -67,6 +69,7 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
   void OnCancel() override;
   void OnDone() override;
 
+  grpc::CallbackServerContext& context_;  // until the call is finished
   const std::chrono::system_clock::time_point deadline_;
   std::shared_ptr<Call> self_;  // shared, because callbacks may come after OnDone
   std::shared_ptr<Upload> upload_;
@@ -82,4 +85,4 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
   std::optional<engine::Ticket> owned_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <future>
 
+#include "base/cause.h"
 #include "base/file.h"
 #include "cuzk/v1/proving.grpc.pb.h"
 #include "frontends/address.h"
 #include "frontends/cuzk/messages.h"
+#include "frontends/cuzk/wire_error.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using grpc::StatusCode;
@@ -38,6 +40,13 @@ Fault fault_of(const wire::AwaitProofResponse& result) {
   return Fault::kInput;
 }
 
+Cause cause_of(const grpc::ClientContext& context) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto found = trailers.find({kCauseTrailer.data(), kCauseTrailer.size()});
+  if (found == trailers.end()) return Cause::kOther;
+  return cause_named({found->second.data(), found->second.size()});
+}
+
 std::vector<engine::JobSpan> spans_of(const wire::AwaitProofResponse& result) {
   using std::chrono::microseconds;
   const Clock::time_point start = Clock::now() - std::chrono::milliseconds(result.total_ms());
@@ -56,19 +65,20 @@ std::vector<engine::JobSpan> spans_of(const wire::AwaitProofResponse& result) {
 }  // namespace
 
 struct Client::Connection {
-  void check(const grpc::Status& status) const {
+  void check(const grpc::Status& status, const grpc::ClientContext& context) const {
+    const Cause cause = cause_of(context);
     const std::string& reason = status.error_message();
     switch (status.error_code()) {
       case StatusCode::OK:
         return;
       case StatusCode::INVALID_ARGUMENT:
-        fail(Fault::kInput, reason);
+        fail(Fault::kInput, cause, reason);
       case StatusCode::FAILED_PRECONDITION:
-        fail(Fault::kKey, reason);
+        fail(Fault::kKey, cause, reason);
       case StatusCode::RESOURCE_EXHAUSTED:
-        fail(Fault::kResource, "the daemon at ", address, " refused: ", reason);
+        fail(Fault::kResource, cause, "the daemon at ", address, " refused: ", reason);
       default:
-        fail(Fault::kMachine, "cannot use the daemon at ", address, ": ", reason);
+        fail(Fault::kMachine, cause, "cannot use the daemon at ", address, ": ", reason);
     }
   }
 
@@ -78,7 +88,7 @@ struct Client::Connection {
     grpc::ClientContext context;
     if (quick) context.set_deadline(std::chrono::system_clock::now() + kQuickCallLimit);
     Response response;
-    check(((*stub).*method)(&context, request, &response));
+    check(((*stub).*method)(&context, request, &response), context);
     return response;
   }
 
@@ -122,13 +132,14 @@ RemoteProof Client::prove(engine::Submission submission, Clock::time_point deadl
   const grpc::Status status = call.get();
   if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED &&
       deadline != Clock::time_point::max()) {
-    fail(Fault::kCancelled, "no proof came within --timeout");
+    fail(Fault::kCancelled, Cause::kDeadline, "no proof came within --timeout");
   }
-  connection_->check(status);
+  connection_->check(status, context);
 
   const wire::AwaitProofResponse& result = response.result();
   if (result.status() != wire::AwaitProofResponse::COMPLETED) {
-    fail(fault_of(result), result.error_message());
+    throw Error(fault_of(result), cause_named(result.cause()), result.error_message())
+        .about_sectors({result.faulty_sectors().begin(), result.faulty_sectors().end()});
   }
   return {result.job_id(),      result.proof(),        result.queue_wait_ms(),
           result.srs_load_ms(), result.synthesis_ms(), result.gpu_compute_ms(),
@@ -174,4 +185,4 @@ std::string Client::metrics() const {
   return connection_->call(&Stub::GetMetrics, wire::GetMetricsRequest(), true).prometheus_text();
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -9,7 +9,7 @@
 
 #include "engine/status.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // PEM files. With any of them the client speaks TLS.
 struct ClientTls {
@@ -100,4 +100,4 @@ class Client {
   std::unique_ptr<Connection> connection_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

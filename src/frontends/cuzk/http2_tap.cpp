@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 enum FrameType : uint8_t { kData = 0, kHeaders = 1, kReset = 3, kGoAway = 7, kContinuation = 9 };
@@ -115,8 +115,8 @@ void Http2Tap::take_data(std::string_view piece) {
   Call& call = found->second;
   call.received += piece.size();
   const uint64_t allowed = call.upload->is_allowed() ? call.announced.value_or(0) : 0;
-  if (call.received > allowed + kMostUnasked) {
-    fail(Fault::kInput, "a call sent over ", kMostUnasked, " bytes that its method has no use for");
+  if (call.received > allowed + kMaxUnasked) {
+    fail(Fault::kInput, "a call sent over ", kMaxUnasked, " bytes that its method has no use for");
   }
   if (call.announced) return;
   call.start += piece.substr(0, kPrefixBytes + Preview::kHeadBytes - call.start.size());
@@ -186,8 +186,8 @@ void Http2Tap::check_progress() {
     if (!call.announced && ++call.checks > kChecksToBegin) call.upload->stall();
     if (!call.announced || !call.upload->is_allowed() || call.received >= *call.announced) continue;
     const std::optional<uint64_t> before = std::exchange(call.received_at_check, call.received);
-    if (before && call.received - *before < kLeastProgress) call.upload->stall();
+    if (before && call.received - *before < kMinProgress) call.upload->stall();
   }
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

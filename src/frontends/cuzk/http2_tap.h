@@ -12,16 +12,16 @@
 
 #include "frontends/cuzk/uploads.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class Http2Tap {
  public:
   // A request that is being read must advance by this much between two calls of check_progress().
-  static constexpr uint64_t kLeastProgress = 256 << 10;
+  static constexpr uint64_t kMinProgress = 256 << 10;
   // One that has not begun holds no room, and a busy client may take long to encode it.
   static constexpr int kChecksToBegin = 30;
   // What a call may send beyond its allowed message. gRPC's own services read without asking.
-  static constexpr uint64_t kMostUnasked = 256 << 10;
+  static constexpr uint64_t kMaxUnasked = 256 << 10;
 
   explicit Http2Tap(Uploads& uploads) : uploads_(uploads) {}
   Http2Tap(const Http2Tap&) = delete;
@@ -86,4 +86,4 @@ class Http2Tap {
   bool goaway_is_due_ = false;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

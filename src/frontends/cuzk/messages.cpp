@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
+#include "base/cause.h"
 #include "base/text.h"
 #include "frontends/cuzk/request_file.h"
 #include "telemetry/build_info.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 uint64_t whole_us(Clock::duration time) {
@@ -93,6 +94,10 @@ wire::AwaitProofResponse to_message(const engine::Outcome& outcome) {
     // It may quote the request, and a client rejects a whole answer whose text is not UTF-8.
     message.set_error_message(printable(outcome.error->what()));
     message.set_fault(telemetry::fault_name(outcome.error->fault()));
+    message.set_cause(cause_name(outcome.error->cause()));
+    message.set_can_retry(outcome.error->can_retry());
+    message.mutable_faulty_sectors()->Assign(outcome.error->sectors().begin(),
+                                             outcome.error->sectors().end());
   } else {
     message.set_status(Response::COMPLETED);
     message.set_proof(outcome.proof);
@@ -153,14 +158,14 @@ wire::GetStatusResponse to_message(const engine::Status& status) {
 engine::Submission request_from_json(std::string_view text) {
   // A real request has at most 80 MB and 2,400 values. An empty list entry takes three bytes to
   // write and over forty to hold, so the size alone does not bound the parser's memory.
-  constexpr size_t kMostBytes = size_t{256} << 20;
-  constexpr size_t kMostValues = 16384;
-  if (text.size() > kMostBytes) {
-    fail(Fault::kInput, "the request is past the limit of ", kMostBytes, " bytes");
+  constexpr size_t kMaxBytes = size_t{256} << 20;
+  constexpr size_t kMaxValues = 16384;
+  if (text.size() > kMaxBytes) {
+    fail(Fault::kInput, "the request is past the limit of ", kMaxBytes, " bytes");
   }
   for (size_t at = 0, commas = 0; (at = text.find(',', at + 1)) != std::string_view::npos;) {
-    if (++commas == kMostValues) {
-      fail(Fault::kInput, "the request is past the limit of ", kMostValues,
+    if (++commas == kMaxValues) {
+      fail(Fault::kInput, "the request is past the limit of ", kMaxValues,
            " fields and list entries");
     }
   }
@@ -185,4 +190,4 @@ std::string request_to_json(engine::Submission submission) {
   return text;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -4,7 +4,7 @@
 #include "cuzk/v1/proving.pb.h"
 #include "engine/status.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 namespace wire = cuzk::v1;
 
@@ -17,4 +17,4 @@ wire::GetStatusResponse to_message(const engine::Status& status);
 
 uint64_t whole_ms(Clock::duration time);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

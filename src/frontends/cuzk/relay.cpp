@@ -2,7 +2,7 @@
 
 #include "frontends/cuzk/http2_tap.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using std::chrono::seconds;
@@ -129,4 +129,4 @@ std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads, Socke
   return std::make_unique<Relay>(std::move(client), uploads, pairs);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

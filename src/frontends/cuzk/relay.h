@@ -8,7 +8,7 @@
 #include "frontends/cuzk/transport.h"
 #include "frontends/cuzk/uploads.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // The client's socket, and both ends of a socket pair.
 inline constexpr size_t kDescriptorsPerRelay = 3;
@@ -16,4 +16,4 @@ inline constexpr size_t kDescriptorsPerRelay = 3;
 // The relay opens a pair once the client has said something. The client waits until there is one.
 std::unique_ptr<Connection> make_relay(Transport client, Uploads& uploads, SocketPairs& pairs);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

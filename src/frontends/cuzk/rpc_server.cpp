@@ -13,18 +13,18 @@
 #include "frontends/cuzk/relay.h"
 #include "frontends/cuzk/rpc_service.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 constexpr std::chrono::seconds kGraceForCalls{2};
-constexpr size_t kMostConnections = 1024;
-constexpr int kMostCallsPerConnection = 4096;
-constexpr int kMostBlockingCalls = 16;  // PreloadSRS and EvictSRS, which hold a thread each
+constexpr size_t kMaxConnections = 1024;
+constexpr int kMaxCallsPerConnection = 4096;
+constexpr int kMaxBlockingCalls = 16;  // PreloadSRS and EvictSRS, which hold a thread each
 
 void set_transport(grpc::ServerBuilder& builder, const CuzkSettings& settings) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(settings.max_message_bytes));
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostBlockingCalls + 1));
-  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMostCallsPerConnection);
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxBlockingCalls + 1));
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   // A call can send only this much until the service reads it. Probing would widen the window.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 65535);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -102,7 +102,7 @@ struct RpcServer::Running {
   TlsContext tls;
   bool is_stopping = false;
   Uploads uploads;
-  const size_t most_connections = connection_limit(kMostConnections, kDescriptorsPerRelay);
+  const size_t most_connections = connection_limit(kMaxConnections, kDescriptorsPerRelay);
   SocketPairs pairs{most_connections, std::bind_front(&Running::serve, this)};
   std::shared_ptr<grpc::Service> service;
   std::unique_ptr<grpc::Server> server;
@@ -147,4 +147,4 @@ void RpcServer::reload() {
   running_->tls = std::move(fresh);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

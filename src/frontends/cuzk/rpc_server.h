@@ -7,7 +7,7 @@
 #include "frontends/address.h"
 #include "frontends/cuzk/settings.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class RpcServer : public Frontend {
  public:
@@ -32,4 +32,4 @@ class RpcServer : public Frontend {
   std::unique_ptr<Running> running_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

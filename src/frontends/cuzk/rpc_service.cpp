@@ -7,7 +7,7 @@
 #include "frontends/cuzk/call.h"
 #include "frontends/cuzk/messages.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using google::protobuf::Descriptor;
@@ -15,15 +15,15 @@ using google::protobuf::io::CodedInputStream;
 using grpc::ServerContext;
 using grpc::StatusCode;
 
-constexpr uint64_t kMostBytesWithoutJob = 64 * kKiB;
+constexpr uint64_t kMaxBytesWithoutJob = 64 * kKiB;
 
 // Walks the encoded message without building it: an empty list entry takes two bytes to send and
 // forty to hold, so the limit on a message's size does not bound its memory.
 void count_fields(CodedInputStream& input, const Descriptor& type, size_t& fields) {
   enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
   while (const uint32_t tag = input.ReadTag()) {
-    if (++fields > kMostFields) {
-      fail(Fault::kResource, "the request has more than ", kMostFields, " fields and list entries");
+    if (++fields > kMaxFields) {
+      fail(Fault::kResource, "the request has more than ", kMaxFields, " fields and list entries");
     }
     const auto* field = type.FindFieldByNumber(static_cast<int>(tag >> 3));
     uint64_t number = 0;
@@ -150,7 +150,7 @@ class Service : public wire::ProvingEngine::Service {
   template <class Parameter>
   void answer_by_callback(const char* name, void (Service::*method)(Call&, Parameter)) {
     register_callback(name, [handler = handler_of(method)](Call& call, const Preview& preview) {
-      check_size(preview, kMostBytesWithoutJob, " for this method");
+      check_size(preview, kMaxBytesWithoutJob, " for this method");
       call.read(handler);
     });
   }
@@ -289,4 +289,4 @@ std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metric
   return std::make_shared<Service>(engine, metrics, uploads, max_message_bytes);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -11,12 +11,12 @@ namespace grpc {
 class Service;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // The most fields in one request, list entries included. A full WindowPoSt has 2,349 entries.
-inline constexpr size_t kMostFields = 16384;
+inline constexpr size_t kMaxFields = 16384;
 
 std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics,
                                             const Uploads& uploads, uint64_t max_message_bytes);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -8,7 +8,7 @@
 #include "frontends/cuzk/transport.h"
 #include "frontends/sockets.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 ConfigReaders CuzkSettings::readers() {
   using Value = const ConfigValue&;
@@ -50,4 +50,4 @@ std::unique_ptr<Frontend> CuzkSettings::start(const FrontendContext& context) co
   return std::make_unique<RpcServer>(*this, context);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -3,7 +3,7 @@
 
 #include "frontends/frontend.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 inline constexpr std::string_view kDefaultAddress = "unix:///run/curio/cuzk.sock";
 
@@ -29,4 +29,4 @@ struct CuzkSettings {
   TlsFiles tls;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

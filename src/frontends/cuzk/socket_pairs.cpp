@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 constexpr std::chrono::seconds kBetweenWarnings{10};
@@ -48,4 +48,4 @@ bool SocketPairs::has_room() {
   return served_.size() < most_open_;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

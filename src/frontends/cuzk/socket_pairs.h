@@ -10,7 +10,7 @@
 #include "base/descriptor.h"
 #include "base/work.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // For the acceptor's thread only.
 class SocketPairs {
@@ -42,4 +42,4 @@ class SocketPairs {
   Clock::time_point next_warning_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 std::string tls_reason() {
@@ -102,4 +102,4 @@ std::optional<size_t> Transport::tls_result(int result, short& event) const {
   return std::nullopt;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -13,7 +13,7 @@
 struct ssl_ctx_st;
 struct ssl_st;
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 using TlsContext = std::shared_ptr<ssl_ctx_st>;
 
@@ -45,4 +45,4 @@ class Transport {
   short write_event_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 void Upload::follow(Callbacks callbacks) {
   std::unique_lock lock(mutex_);
@@ -47,4 +47,4 @@ std::shared_ptr<Upload> Uploads::find(uint64_t number) const {
   return found == open_.end() ? nullptr : found->second;
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -15,7 +15,7 @@
 #include <optional>
 #include <string>
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // The header that the relay adds to each call. Its last value is the number of the call's Upload.
 inline constexpr std::string_view kUploadHeader = "filprove-upload";
@@ -71,4 +71,4 @@ class Uploads {
   std::map<uint64_t, std::shared_ptr<Upload>> open_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

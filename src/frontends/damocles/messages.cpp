@@ -7,12 +7,12 @@
 #include "filecoin/porep/seal.h"
 #include "filecoin/spelling.h"
 
-namespace filprove::server::damocles {
+namespace filprove::frontends::damocles {
 namespace {
 
 using filecoin::Kind;
 
-constexpr size_t kMostPartitions = 16;
+constexpr size_t kMaxPartitions = 16;
 
 filecoin::Request read_c2(const JsonObject& task) {
   const uint64_t miner = task["miner_id"].integer();
@@ -36,7 +36,7 @@ filecoin::Request read_snap(const JsonObject& task) {
     fail(Fault::kInput, error.what());
   }
   // The spelling is Damocles's.
-  for (const JsonText& partition : task["vannilla_proofs"].list(kMostPartitions)) {
+  for (const JsonText& partition : task["vannilla_proofs"].list(kMaxPartitions)) {
     request.vanilla_proofs.push_back(partition.listed_bytes());
   }
   return request;
@@ -72,4 +72,4 @@ std::string error_line(uint64_t id, std::string_view message) {
   return concat(R"({"id":)", id, R"(,"err_msg":)", json_string(message), ",\"output\":null}\n");
 }
 
-}  // namespace filprove::server::damocles
+}  // namespace filprove::frontends::damocles

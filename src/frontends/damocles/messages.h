@@ -8,7 +8,7 @@
 #include "filecoin/request.h"
 #include "frontends/json_text.h"
 
-namespace filprove::server::damocles {
+namespace filprove::frontends::damocles {
 
 // "c2" or "snap_prove". Throws kUsage for another stage.
 filecoin::Kind parse_stage(std::string_view name);
@@ -22,4 +22,4 @@ std::string ready_line(filecoin::Kind kind);
 std::string proof_line(filecoin::Kind kind, uint64_t id, std::string_view proof);
 std::string error_line(uint64_t id, std::string_view message);
 
-}  // namespace filprove::server::damocles
+}  // namespace filprove::frontends::damocles

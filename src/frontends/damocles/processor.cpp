@@ -14,15 +14,15 @@
 #include "frontends/damocles/messages.h"
 #include "frontends/task_threads.h"
 
-namespace filprove::server::damocles {
+namespace filprove::frontends::damocles {
 namespace {
 
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-constexpr size_t kMostLineBytes = filecoin::kMaxC1Bytes;
+constexpr size_t kMaxLineBytes = filecoin::kMaxC1Bytes;
 // With so many open, further lines wait in the pipe.
-constexpr size_t kMostOpen = 32;
+constexpr size_t kMaxOpen = 32;
 constexpr milliseconds kTick{20};
 constexpr milliseconds kFirstPause{250};
 constexpr milliseconds kLongestPause = seconds(5);
@@ -42,7 +42,7 @@ class LineReader {
       const size_t end = unread_.find('\n');
       line.text += unread_.substr(0, end);
       unread_.remove_prefix(end == std::string_view::npos ? unread_.size() : end + 1);
-      line.is_too_long = line.is_too_long || line.text.size() > kMostLineBytes;
+      line.is_too_long = line.is_too_long || line.text.size() > kMaxLineBytes;
       if (line.is_too_long && line.text.size() > 2 * kKiB) {
         line.text = line.text.substr(0, kKiB) + line.text.substr(line.text.size() - kKiB);
       }
@@ -65,25 +65,6 @@ class LineReader {
   std::string_view unread_;
 };
 
-// Any error pauses a sealing thread until an operator resumes it, so what a restart of the daemon
-// or a shorter queue will mend is not reported. Older daemons tell these apart only in words.
-bool may_pass(const Error& error) {
-  const auto says = [&](std::string_view words) {
-    return std::string_view(error.what()).find(words) != std::string_view::npos;
-  };
-  switch (error.fault()) {
-    case Fault::kMachine:
-    case Fault::kDevice:
-      return true;
-    case Fault::kResource:
-      return says("the queue is full");
-    case Fault::kCancelled:
-      return says("shut down") || says("is stopping");
-    default:
-      return false;
-  }
-}
-
 class Processor : public Work {
  public:
   Processor(filecoin::Kind kind, const Prove& prove) : kind_(kind), prove_(prove) {}
@@ -97,7 +78,7 @@ class Processor : public Work {
       threads_.start([this, own = *std::move(line)](const std::stop_token& stop) mutable {
         answer(std::move(own), stop);
       });
-      wait_until_open(kMostOpen - 1);
+      wait_until_open(kMaxOpen - 1);
     }
     give_up_at_ = Clock::now() + kPatienceAtEnd;
     wait_until_open(0);
@@ -127,8 +108,7 @@ class Processor : public Work {
     std::optional<uint64_t> id = find_id(line.text);
     try {
       if (line.is_too_long) {
-        fail(Fault::kInput, "the request's line is past the limit of ",
-             format_size(kMostLineBytes));
+        fail(Fault::kInput, "the request's line is past the limit of ", format_size(kMaxLineBytes));
       }
       const JsonObject request = JsonText::of(line.text, "request").object();
       id = request["id"].integer();
@@ -156,7 +136,7 @@ class Processor : public Work {
         return prove_(submission);
       } catch (const Error& error) {
         const bool is_late = error.fault() != Fault::kResource && Clock::now() > give_up_at_.load();
-        if (!may_pass(error) || is_late) throw;
+        if (!error.can_retry() || is_late) throw;
         if (std::exchange(last_reason, error.what()) != error.what()) {
           log_warn("waiting for the daemon",
                    {{"job", submission.request_id}, {"reason", error.what()}});
@@ -186,4 +166,4 @@ class Processor : public Work {
 
 void run_processor(filecoin::Kind kind, const Prove& prove) { Processor(kind, prove).run(); }
 
-}  // namespace filprove::server::damocles
+}  // namespace filprove::frontends::damocles

@@ -6,7 +6,7 @@
 
 #include "engine/outcome.h"
 
-namespace filprove::server::damocles {
+namespace filprove::frontends::damocles {
 
 // One attempt to have the daemon prove a request. Called from several threads.
 using Prove = std::function<std::string(engine::Submission)>;
@@ -15,4 +15,4 @@ using Prove = std::function<std::string(engine::Submission)>;
 // while answers are due.
 void run_processor(filecoin::Kind kind, const Prove& prove);
 
-}  // namespace filprove::server::damocles
+}  // namespace filprove::frontends::damocles

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "frontends/lotus/messages.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 namespace fs = std::filesystem;
@@ -98,4 +98,4 @@ void CallFile::append(const std::string& line) const {
   }
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -15,7 +15,7 @@
 #include "base/descriptor.h"
 #include "filecoin/request.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 struct CallResult {
   // Lotus's error codes.
@@ -57,4 +57,4 @@ class CallFile {
   Descriptor file_;
 };
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <condition_variable>
 
-namespace filprove::server::lotus {
+#include "base/cause.h"
+
+namespace filprove::frontends::lotus {
 namespace {
 
 constexpr const char* kStopped = "the miner hung up, or the daemon shut down";
@@ -31,8 +33,9 @@ engine::Admission wait_for_room(engine::Engine& engine, filecoin::Kind kind, uin
   const bool is_made = decision->changed.wait(lock, stop, [&] { return decision->is_made; });
   lock.unlock();
   if (!is_made) {
-    admission.give_up(engine::Ending::kCancelled, Error(Fault::kCancelled, kStopped));
-    fail(Fault::kCancelled, kStopped);
+    admission.give_up(engine::Ending::kCancelled,
+                      Error(Fault::kCancelled, Cause::kStopping, kStopped));
+    fail(Fault::kCancelled, Cause::kStopping, kStopped);
   }
   if (decision->refusal) throw Error(*decision->refusal);
   return admission;
@@ -54,4 +57,4 @@ bool has_key(const engine::Status& status, filecoin::Kind kind, uint64_t sector_
   });
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

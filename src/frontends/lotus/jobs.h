@@ -5,7 +5,7 @@
 
 #include "engine/engine.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 // Waits for room in the queue. Throws the engine's refusal, or kCancelled on a stop.
 engine::Admission wait_for_room(engine::Engine& engine, filecoin::Kind kind, uint64_t bytes,
@@ -18,4 +18,4 @@ std::string prove(engine::Engine& engine, engine::Submission submission,
 // A `sector_bytes` of 0 stands for any size.
 bool has_key(const engine::Status& status, filecoin::Kind kind, uint64_t sector_bytes = 0);
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

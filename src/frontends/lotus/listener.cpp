@@ -6,13 +6,13 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 using std::chrono::seconds;
 
-constexpr size_t kMostConnections = 256;
-constexpr size_t kMostHeadBytes = 32 * kKiB;
+constexpr size_t kMaxConnections = 256;
+constexpr size_t kMaxHeadBytes = 32 * kKiB;
 constexpr size_t kKeptOfLongBody = 4 * kKiB;
 // Lets a parser pad the body without copying it.
 constexpr size_t kSpareBytes = kKiB;
@@ -155,7 +155,7 @@ class Listener::Exchange : public Connection {
     if (count == 0 || (count < 0 && errno != EAGAIN)) return false;
     if (count > 0) head_.append(buffer.data(), count);
     if (head_.find("\r\n\r\n") == std::string::npos) {
-      return head_.size() <= kMostHeadBytes && Clock::now() < deadline_;
+      return head_.size() <= kMaxHeadBytes && Clock::now() < deadline_;
     }
     thread_ = std::jthread([this](const std::stop_token& stop) {
       try {
@@ -183,8 +183,8 @@ class Listener::Exchange : public Connection {
 Listener::Listener(const Listening& listening, Handler handler)
     : handler_(std::move(handler)),
       // A call holds a connection to the miner too, and libcurl has descriptors of its own.
-      acceptor_(listening, connection_limit(kMostConnections, 4), [this](Descriptor socket) {
+      acceptor_(listening, connection_limit(kMaxConnections, 4), [this](Descriptor socket) {
         return std::make_unique<Exchange>(*this, std::move(socket));
       }) {}
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

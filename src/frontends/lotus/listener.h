@@ -9,7 +9,7 @@
 
 #include "frontends/acceptor.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 struct HttpCall {
   std::string path;
@@ -42,4 +42,4 @@ class Listener {
   Acceptor acceptor_;
 };
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -12,17 +12,17 @@
 #include "filecoin/spelling.h"
 #include "frontends/address.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 using filecoin::Commitment;
 using filecoin::Kind;
 using filecoin::SectorSize;
 
-constexpr size_t kMostTokenBytes = 4096;
-constexpr size_t kMostParameters = 16;
-constexpr size_t kMostChallenges = 128;  // WinningPoSt has 66
-constexpr size_t kMostStorageEntries = 64;
+constexpr size_t kMaxTokenBytes = 4096;
+constexpr size_t kMaxParameters = 16;
+constexpr size_t kMaxChallenges = 128;  // WinningPoSt has 66
+constexpr size_t kMaxStorageEntries = 64;
 // Both for sealing and for PoSt. Non-interactive PoRep, which Lotus does not seal, comes after.
 constexpr uint64_t kLastProofType = 14;
 
@@ -61,7 +61,7 @@ std::string url_of(std::string_view address) {
 }
 
 std::vector<JsonText> parameters(const JsonText& params, size_t count) {
-  std::vector<JsonText> list = params.list(kMostParameters);
+  std::vector<JsonText> list = params.list(kMaxParameters);
   if (list.size() != count) params.reject("has ", list.size(), " items instead of ", count);
   return list;
 }
@@ -81,7 +81,7 @@ ChallengedSector read_challenge(const JsonText& json, const filecoin::Request& r
                           .comm_r = read_commitment(cid, Commitment::kSealed),
                           .is_updated = fields["Update"].flag()};
   std::vector<std::string> nodes;
-  for (const JsonText& node : fields["Challenge"].list(kMostChallenges)) {
+  for (const JsonText& node : fields["Challenge"].list(kMaxChallenges)) {
     nodes.push_back(std::to_string(node.integer()));
   }
   sector.query =
@@ -122,7 +122,7 @@ ApiInfo ApiInfo::parse(std::string_view text) {
 }
 
 bool is_token(std::string_view text) {
-  return !text.empty() && text.size() <= kMostTokenBytes &&
+  return !text.empty() && text.size() <= kMaxTokenBytes &&
          std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
 }
 
@@ -206,14 +206,14 @@ PostCall read_post(Kind kind, const JsonText& params) {
 
 std::vector<std::pair<std::string, std::string>> read_storage_urls(const JsonText& result) {
   std::vector<std::pair<std::string, std::string>> urls;
-  for (const JsonText& entry : result.list(kMostStorageEntries)) {
+  for (const JsonText& entry : result.list(kMaxStorageEntries)) {
     const JsonObject path = entry.object();
     const std::optional<JsonText> id = path.find("ID");
-    for (const JsonText& url : path["BaseURLs"].list(kMostStorageEntries)) {
+    for (const JsonText& url : path["BaseURLs"].list(kMaxStorageEntries)) {
       urls.emplace_back(url.string(), id ? id->string() : "");
     }
   }
   return urls;
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

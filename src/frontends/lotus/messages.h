@@ -11,7 +11,7 @@
 #include "filecoin/request.h"
 #include "frontends/json_text.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 struct Task {
   // Throws kUsage.
@@ -75,4 +75,4 @@ PostCall read_post(filecoin::Kind kind, const JsonText& params);
 // The base URLs in the result of StorageFindSector, each with the ID of its storage path.
 std::vector<std::pair<std::string, std::string>> read_storage_urls(const JsonText& result);
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

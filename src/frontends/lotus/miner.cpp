@@ -5,11 +5,11 @@
 #include "base/bytes.h"
 #include "base/text.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
-constexpr size_t kMostAnswerBytes = kMiB;
-constexpr size_t kMostQuotedBytes = 400;
+constexpr size_t kMaxAnswerBytes = kMiB;
+constexpr size_t kMaxQuotedBytes = 400;
 constexpr long kConnectSeconds = 10;
 
 // What libcurl's callbacks share with their caller.
@@ -79,7 +79,7 @@ JsonText MinerClient::call(std::string_view method, std::string_view params, Dur
                            std::string_view secret) {
   const std::string request = concat(R"({"jsonrpc":"2.0","id":1,"method":"Filecoin.)", method,
                                      R"(","params":)", params, '}');
-  const long status = exchange(miner_.url, request, limit, kMostAnswerBytes);
+  const long status = exchange(miner_.url, request, limit, kMaxAnswerBytes);
   if (status == 401) fail(Fault::kUsage, "the miner does not accept the token of its API info");
   if (status != 200 && status != 400 && status != 500) {
     throw Unreachable(concat(miner_.url, " answered with status ", status), false);
@@ -112,12 +112,12 @@ std::string MinerClient::quote(std::string text, std::string_view secret) const 
   constexpr std::string_view kHidden = "(hidden)";
   for (const std::string_view token : {std::string_view(miner_.token), secret}) {
     if (token.empty()) continue;
-    for (size_t at = text.find(token); at < kMostQuotedBytes;
+    for (size_t at = text.find(token); at < kMaxQuotedBytes;
          at = text.find(token, at + kHidden.size())) {
       text.replace(at, token.size(), kHidden);
     }
   }
-  return printable(text.substr(0, kMostQuotedBytes));
+  return printable(text.substr(0, kMaxQuotedBytes));
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

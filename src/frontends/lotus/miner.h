@@ -8,7 +8,7 @@
 
 #include "frontends/lotus/messages.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 // No answer came, so the other side has given no verdict.
 class Unreachable : public Error {
@@ -51,4 +51,4 @@ class MinerClient {
   std::string answer_;
 };
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

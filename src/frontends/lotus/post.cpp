@@ -4,14 +4,13 @@
 #include <future>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "base/bytes.h"
 #include "base/log.h"
 #include "frontends/lotus/jobs.h"
 #include "frontends/lotus/miner.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 using filecoin::Kind;
@@ -19,12 +18,12 @@ using std::chrono::milliseconds;
 
 constexpr size_t kParallelReads = 32;
 // A real vanilla proof has up to 27 kB for WindowPoSt and 173 kB for WinningPoSt.
-constexpr size_t kMostWindowBytes = 64 * kKiB;
-constexpr size_t kMostWinningBytes = 512 * kKiB;
+constexpr size_t kMaxWindowBytes = 64 * kKiB;
+constexpr size_t kMaxWinningBytes = 512 * kKiB;
 // A block is due within 30 s, so a second URL must get its turn early.
 constexpr milliseconds kLongestWinningRead = std::chrono::seconds(8);
 constexpr milliseconds kTimeToFindSector = std::chrono::seconds(30);
-constexpr size_t kMostCausesLogged = 8;
+constexpr size_t kMaxCausesLogged = 8;
 // Lotus's bits for a replica and its cache.
 constexpr int kSealedFiles = 2 | 4;
 constexpr int kUpdatedFiles = 8 | 16;
@@ -125,20 +124,6 @@ class VanillaReader {
   std::map<Source, std::atomic<size_t>> timeouts_in_a_row_;
 };
 
-// A PoSt's error names them all first, as in "faulty sectors: 3, 7; sector 3: ...".
-std::set<uint64_t> faulty_sectors(const Error& error) {
-  constexpr std::string_view kStart = "faulty sectors:";
-  const std::string_view message = error.what();
-  if (error.fault() != Fault::kInput || !message.starts_with(kStart)) return {};
-  std::istringstream list{std::string(message.substr(kStart.size()))};
-  std::set<uint64_t> sectors;
-  char separator = ',';
-  for (uint64_t sector = 0; separator == ',' && list >> sector; list >> separator) {
-    sectors.insert(sector);
-  }
-  return sectors;
-}
-
 std::string proof_json(uint64_t type, std::string_view proof) {
   return concat(R"({"PoStProof":)", type, R"(,"ProofBytes":)",
                 proof.empty() ? "null" : json_bytes(proof), '}');
@@ -154,7 +139,7 @@ std::string prove_post(engine::Engine& engine, const ApiInfo& miner, PostCall ca
   const uint64_t miner_id = call.request.miner_id;
   const std::string id = concat("lotus-", Task::of(kind).name, "-f0", miner_id, '-',
                                 is_window ? call.request.partition_index : call.sectors[0].number);
-  const size_t most_bytes = is_window ? kMostWindowBytes : kMostWinningBytes;
+  const size_t most_bytes = is_window ? kMaxWindowBytes : kMaxWinningBytes;
   if (!is_window) read_timeout = std::min(read_timeout, kLongestWinningRead);
 
   // Taken first, so that it covers the vanilla proofs' memory and a drain waits for the reading.
@@ -180,13 +165,13 @@ std::string prove_post(engine::Engine& engine, const ApiInfo& miner, PostCall ca
     try {
       proof = prove(engine, {std::move(call.request), id}, std::move(admission), stop);
     } catch (const Error& error) {
-      skipped = faulty_sectors(error);
+      skipped = {error.sectors().begin(), error.sectors().end()};
       if (!is_window || skipped.empty()) throw;
     }
   } else {
     std::string causes;
     for (const auto& [sector, cause] : unreadable) {
-      if (skipped.size() < kMostCausesLogged) causes += concat("; sector ", sector, ": ", cause);
+      if (skipped.size() < kMaxCausesLogged) causes += concat("; sector ", sector, ": ", cause);
       skipped.insert(sector);
     }
     const Error error(Fault::kInput, concat("unreadable: ", skipped.size(), " of ",
@@ -202,4 +187,4 @@ std::string prove_post(engine::Engine& engine, const ApiInfo& miner, PostCall ca
                 '}');
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -11,7 +11,7 @@ namespace filprove::engine {
 class Engine;
 }
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 // The method's result as JSON. A WindowPoSt with unreadable or faulty sectors has them in Skipped
 // and no proof, and the miner calls again without them. `read_timeout` is for one sector at one
@@ -19,4 +19,4 @@ namespace filprove::server::lotus {
 std::string prove_post(engine::Engine& engine, const ApiInfo& miner, PostCall call,
                        std::chrono::milliseconds read_timeout, const std::stop_token& stop);
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

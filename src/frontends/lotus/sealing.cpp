@@ -6,7 +6,7 @@
 #include "frontends/lotus/jobs.h"
 #include "frontends/lotus/miner.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 namespace fs = std::filesystem;
@@ -159,4 +159,4 @@ void SealingCalls::deliver(const OpenCall& open, const std::stop_token& stop) co
   }
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

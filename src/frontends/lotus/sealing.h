@@ -13,7 +13,7 @@ namespace filprove::engine {
 class Engine;
 }
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 // Its destructor fails the unfinished calls as a restart, and tries once more to deliver each
 // result.
@@ -48,4 +48,4 @@ class SealingCalls {
   TaskThreads threads_;
 };
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "frontends/lotus/jobs.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 constexpr std::chrono::seconds kTimeToConnect{30};
@@ -95,4 +95,4 @@ void Session::connect(MinerClient& client, const std::string& miner_session, con
   }
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

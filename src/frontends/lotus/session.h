@@ -9,7 +9,7 @@
 #include "frontends/address.h"
 #include "frontends/lotus/miner.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 class Session {
  public:
@@ -40,4 +40,4 @@ class Session {
   std::string last_problem_;
 };
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

@@ -6,7 +6,7 @@
 #include "frontends/lotus/worker.h"
 #include "frontends/sockets.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 lotus::ApiInfo miner_of(const LotusSettings& settings) {
@@ -67,4 +67,4 @@ std::unique_ptr<Frontend> LotusSettings::start(const FrontendContext& context) c
   return lotus::start_worker(*this, miner_of(*this), context);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -8,7 +8,7 @@
 #include "filecoin/request.h"
 #include "frontends/frontend.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 struct LotusSettings {
   ConfigReaders readers();
@@ -24,4 +24,4 @@ struct LotusSettings {
   std::chrono::milliseconds read_timeout = std::chrono::minutes(1);
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

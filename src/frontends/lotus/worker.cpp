@@ -13,7 +13,7 @@
 #include "frontends/lotus/sealing.h"
 #include "frontends/lotus/session.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 namespace {
 
 using std::chrono::milliseconds;
@@ -23,8 +23,8 @@ using std::chrono::seconds;
 constexpr uint64_t kWorkerApi = 0x010700;
 constexpr uint64_t kMinerApi = 0x010500;
 // As Lotus's own servers.
-constexpr size_t kMostRequestBytes = 100 * kMiB;
-constexpr size_t kMostIdBytes = 256;
+constexpr size_t kMaxRequestBytes = 100 * kMiB;
+constexpr size_t kMaxIdBytes = 256;
 constexpr milliseconds kFirstHeartbeat{100};
 constexpr milliseconds kHeartbeat = seconds(2);
 constexpr seconds kTimeToAnswer{10};
@@ -53,7 +53,7 @@ struct Rpc {
 };
 
 std::string echo_of(const JsonText& id) {
-  if (id.text().size() > kMostIdBytes) id.reject("is longer than ", kMostIdBytes, " bytes");
+  if (id.text().size() > kMaxIdBytes) id.reject("is longer than ", kMaxIdBytes, " bytes");
   return id.is_string() ? json_string(id.string()) : std::to_string(id.integer());
 }
 
@@ -105,12 +105,12 @@ class Worker : public Frontend {
     }
     try {
       std::string body;
-      const bool fits = call.read_body(body, kMostRequestBytes);
+      const bool fits = call.read_body(body, kMaxRequestBytes);
       if (const auto id = find_id(std::string_view(body).substr(0, kKiB))) {
         rpc.id = std::to_string(*id);
       }
       if (!fits) {
-        fail(Fault::kInput, "the request is past the limit of ", format_size(kMostRequestBytes));
+        fail(Fault::kInput, "the request is past the limit of ", format_size(kMaxRequestBytes));
       }
       rpc.code = kParseError;
       const JsonObject request = JsonText::of(body, "request").object();
@@ -138,7 +138,7 @@ class Worker : public Frontend {
       try {
         const JsonText rights =
             client.call("AuthVerify", json_join({json_string(token)}), kTimeToAnswer, token);
-        for (const JsonText& right : rights.list(JsonObject::kMostMembers)) {
+        for (const JsonText& right : rights.list(JsonObject::kMaxMembers)) {
           if (right.string() == "admin") return;
         }
         fail(Fault::kInput, "the token lacks the admin permission");
@@ -236,4 +236,4 @@ std::unique_ptr<Frontend> start_worker(const LotusSettings& settings, ApiInfo mi
   return std::make_unique<Worker>(settings, std::move(miner), context);
 }
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

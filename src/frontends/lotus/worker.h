@@ -4,10 +4,10 @@
 #include "frontends/lotus/messages.h"
 #include "frontends/lotus/settings.h"
 
-namespace filprove::server::lotus {
+namespace filprove::frontends::lotus {
 
 // The miner need not be up. Throws if the worker cannot listen or keep its calls.
 std::unique_ptr<Frontend> start_worker(const LotusSettings& settings, ApiInfo miner,
                                        const FrontendContext& context);
 
-}  // namespace filprove::server::lotus
+}  // namespace filprove::frontends::lotus

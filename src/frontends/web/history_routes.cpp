@@ -10,16 +10,16 @@
 #include "base/text.h"
 #include "telemetry/history/json.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using telemetry::HistoryReader;
 using telemetry::Json;
 
 // A disk that stalls keeps this many threads of the history's own, and none of the listener's.
-constexpr int kMostReaders = 8;
+constexpr int kMaxReaders = 8;
 constexpr std::chrono::seconds kLongestRead{3};
-constexpr int64_t kMostJobs = 1000;
+constexpr int64_t kMaxJobs = 1000;
 
 // What a route reads. The methods throw kUsage for a malformed parameter.
 struct Question {
@@ -55,7 +55,7 @@ std::string list_jobs(HistoryReader& history, const Question& question) {
       .outcome = question.text("outcome"),
       .circuit = question.text("circuit"),
       .only_slow = question.number("slow", 0) != 0,
-      .limit = static_cast<size_t>(std::min(question.number("limit", 20), kMostJobs))};
+      .limit = static_cast<size_t>(std::min(question.number("limit", 20), kMaxJobs))};
   std::set<std::string> circuits;
   for (const telemetry::Series& series : history.all_series()) circuits.insert(series.circuit);
   return dump({{"jobs", as_json(history.list(filter))}, {"circuits", circuits}});
@@ -97,7 +97,7 @@ std::string read_in_time(Route route, Question question) {
   const auto give_back = [](void* /*unused*/) { --readers; };
   const int count = ++readers;
   std::shared_ptr<void> slot(nullptr, give_back);
-  if (count > kMostReaders) fail(Fault::kResource, "The history is busy.");
+  if (count > kMaxReaders) fail(Fault::kResource, "The history is busy.");
   std::packaged_task<std::string()> read(
       [route, question = std::move(question), slot = std::move(slot)] {
         HistoryReader history(question.state_folder);
@@ -139,4 +139,4 @@ void add_history_routes(httplib::Server& http, const FrontendContext& context) {
   add("/trend", show_trend);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -12,8 +12,8 @@ namespace httplib {
 class Server;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 void add_history_routes(httplib::Server& http, const FrontendContext& context);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -5,19 +5,19 @@
 #include "base/bytes.h"
 #include "frontends/acceptor.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using std::chrono::seconds;
 
 constexpr size_t kThreads = 4;
-constexpr size_t kMostConnections = 512;
-constexpr size_t kMostRequestBytes = 32 * kKiB;
+constexpr size_t kMaxConnections = 512;
+constexpr size_t kMaxRequestBytes = 32 * kKiB;
 constexpr seconds kTimeToAsk{10};
 constexpr seconds kTimeToRead{60};
 constexpr seconds kTimeToWindUp{1};
 // While unread answers hold this much, only small ones are given.
-constexpr size_t kMostUnreadBytes = 32 * kMiB;
+constexpr size_t kMaxUnreadBytes = 32 * kMiB;
 constexpr size_t kSmallAnswerBytes = 128 * kKiB;
 constexpr std::string_view kBusy =
     "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 36\r\n\r\n"
@@ -71,8 +71,8 @@ struct Answer {
   ~Answer() { unread -= bytes.size(); }
 
   void set(std::string made) {
-    bytes = made.size() > kSmallAnswerBytes && unread > kMostUnreadBytes ? std::string(kBusy)
-                                                                         : std::move(made);
+    bytes = made.size() > kSmallAnswerBytes && unread > kMaxUnreadBytes ? std::string(kBusy)
+                                                                        : std::move(made);
     unread += bytes.size();
     is_ready = true;
   }
@@ -100,7 +100,7 @@ struct HttpServer::Running {
   Router router;
   const std::vector<std::string> quick_paths;
   std::atomic<size_t> unread = 0;
-  httplib::ThreadPool pool{kThreads, kThreads, kMostConnections};
+  httplib::ThreadPool pool{kThreads, kThreads, kMaxConnections};
   std::optional<Acceptor> acceptor;
 };
 
@@ -136,7 +136,7 @@ class HttpServer::Exchange : public Connection {
     request_.append(buffer.data(), count);
     const bool is_whole = request_.find("\r\n\r\n") != std::string::npos ||
                           request_.find("\n\n") != std::string::npos;
-    if (is_whole || request_.size() > kMostRequestBytes) start_answer();
+    if (is_whole || request_.size() > kMaxRequestBytes) start_answer();
     return true;
   }
 
@@ -179,7 +179,7 @@ HttpServer::HttpServer(const Listening& listening,
     : running_(std::make_unique<Running>(listening.descriptors.front(), std::move(quick_paths))) {
   running_->router.set_payload_max_length(0);
   add_routes(running_->router);
-  running_->acceptor.emplace(listening, connection_limit(kMostConnections, 1),
+  running_->acceptor.emplace(listening, connection_limit(kMaxConnections, 1),
                              [&server = *running_](Descriptor socket) {
                                return std::make_unique<Exchange>(server, std::move(socket));
                              });
@@ -191,4 +191,4 @@ void HttpServer::stop_accepting() { running_->acceptor->stop_accepting(); }
 
 size_t HttpServer::connections() const { return running_->acceptor->connections(); }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

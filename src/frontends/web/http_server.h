@@ -16,7 +16,7 @@ namespace httplib {
 class Server;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class HttpServer {
  public:
@@ -37,4 +37,4 @@ class HttpServer {
   std::unique_ptr<Running> running_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

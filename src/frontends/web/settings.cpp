@@ -3,7 +3,7 @@
 #include "frontends/sockets.h"
 #include "frontends/web/status_server.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 ConfigReaders WebSettings::readers() {
   return {{"daemon.status_listen", [this](const ConfigValue& v) { listen = v.host_and_port(); }}};
@@ -19,4 +19,4 @@ std::unique_ptr<Frontend> WebSettings::start(const FrontendContext& context) con
   return std::make_unique<StatusServer>(Address::parse(listen), context);
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -3,7 +3,7 @@
 
 #include "frontends/frontend.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 struct WebSettings {
   ConfigReaders readers();
@@ -14,4 +14,4 @@ struct WebSettings {
   std::string listen;  // "host:port"; empty for no HTTP
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -9,7 +9,7 @@
 #include "telemetry/history/json.h"
 #include "telemetry/history/recorder.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using engine::seconds;
@@ -243,4 +243,4 @@ std::string timeline_json(const telemetry::TimelinePage& page, Clock::time_point
                {"spans", std::move(spans)}});
 }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -19,7 +19,7 @@ namespace filprove::telemetry {
 class Recorder;
 }
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 // cuzk's keys (uptime_secs, memory, synthesis, pipelines, gpu_workers, allocations, counters,
 // buffers) and these. `?` marks a value that may be null; proof_kind is as in "porep-c2".
@@ -47,4 +47,4 @@ std::string status_json(const engine::Status& status,
 //   spans[]          phase, job, device (a lane's name, or "host"), partition?, start_ms, ms, bytes
 std::string timeline_json(const telemetry::TimelinePage& page, Clock::time_point origin);
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -12,7 +12,7 @@
 #include "frontends/web/status_json.h"
 #include "telemetry/trace.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 namespace {
 
 using httplib::Request;
@@ -88,4 +88,4 @@ void StatusServer::stop_accepting() { http_->stop_accepting(); }
 
 bool StatusServer::has_clients() const { return http_->connections() > 0; }
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

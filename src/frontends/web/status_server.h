@@ -6,7 +6,7 @@
 #include "frontends/address.h"
 #include "frontends/frontend.h"
 
-namespace filprove::server {
+namespace filprove::frontends {
 
 class HttpServer;
 
@@ -27,4 +27,4 @@ class StatusServer : public Frontend {
   std::unique_ptr<HttpServer> http_;
 };
 
-}  // namespace filprove::server
+}  // namespace filprove::frontends

@@ -7,10 +7,10 @@ namespace filprove::groth16::derivation {
 namespace {
 
 // One thread adds a sum's terms in turn, so longer sums become trees.
-constexpr uint32_t kMostTerms = 32;
+constexpr uint32_t kMaxTerms = 32;
 // A row's powers of two come from one run of doublings unless it would hold more points than this
 // for each one that is used. SHA-256 packs its additions into rows that use nearly all 254.
-constexpr int kMostDoublingsPerUse = 8;
+constexpr int kMaxDoublingsPerUse = 8;
 
 int log2_if_exact(const Fr& value) {
   int power = 0;
@@ -47,7 +47,7 @@ void WeightedSums::add_columns(const r1cs::Matrix& matrix,
       highest = std::max(highest, power);
       ++uses;
     }
-    if (highest > kMostDoublingsPerUse * uses) highest = 0;
+    if (highest > kMaxDoublingsPerUse * uses) highest = 0;
     const uint32_t doubled = allocate(highest);
     if (highest > 0) doublings_.tasks.push_back({point, doubled, static_cast<uint32_t>(highest)});
 
@@ -82,13 +82,13 @@ PointProgram WeightedSums::finish() && {
 
   std::vector<Additions> levels;
   for (Additions::Task& task : last.tasks) {
-    for (size_t level = 0; task.count > kMostTerms; ++level) {
+    for (size_t level = 0; task.count > kMaxTerms; ++level) {
       if (level == levels.size()) levels.emplace_back();
       Additions& partial = levels[level];
       const std::span terms = std::span(last.terms).subspan(task.first, task.count);
       task.count = 0;
-      for (size_t done = 0; done < terms.size(); done += kMostTerms) {
-        const auto count = static_cast<uint32_t>(std::min<size_t>(kMostTerms, terms.size() - done));
+      for (size_t done = 0; done < terms.size(); done += kMaxTerms) {
+        const auto count = static_cast<uint32_t>(std::min<size_t>(kMaxTerms, terms.size() - done));
         partial.tasks.push_back({allocate(1), static_cast<uint32_t>(partial.terms.size()), count});
         partial.terms.insert(partial.terms.end(), &terms[done], &terms[done] + count);
         terms[task.count++] = partial.tasks.back().to;

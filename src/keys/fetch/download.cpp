@@ -12,7 +12,7 @@ namespace filprove::keys {
 namespace {
 
 // Below this, over all connections, a gateway whose requests fail has to give way to the next.
-constexpr double kLeastBytesPerSecond = 64 << 10;
+constexpr double kMinBytesPerSecond = 64 << 10;
 
 // The missing pieces, which threads take one at a time. As their Work, it stops them all once one
 // has met an error that is not the gateway's.
@@ -74,7 +74,7 @@ class PieceQueue final : public Work {
       if (!advanced) pause_for(std::chrono::seconds(1), *this);
       const std::chrono::duration<double> took = Clock::now() - start;
       return static_cast<double>(file_.arrived_bytes() - arrived_before) >
-             kLeastBytesPerSecond * took.count();
+             kMinBytesPerSecond * took.count();
     }
   }
 

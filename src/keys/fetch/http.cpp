@@ -171,8 +171,8 @@ Connection::Reply Connection::reply() const {
     reply.file.length = std::max<curl_off_t>(length, 0);
   }
   // Some sixteen times the largest key.
-  constexpr uint64_t kMostBytes = uint64_t{1} << 40;
-  if (reply.file.length == 0 || reply.file.length > kMostBytes) {
+  constexpr uint64_t kMaxBytes = uint64_t{1} << 40;
+  if (reply.file.length == 0 || reply.file.length > kMaxBytes) {
     throw GatewayError(kIsUseless, "it states no length that a key could have");
   }
   return reply;

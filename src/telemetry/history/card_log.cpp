@@ -7,7 +7,7 @@
 namespace filprove::telemetry {
 namespace {
 
-constexpr size_t kMostReadings = 2400;  // ten minutes of work
+constexpr size_t kMaxReadings = 2400;  // ten minutes of work
 
 // An idle card slows its link down, so the best reading is the true one. A program that came and
 // went was there. For the rest, the mean counts.
@@ -28,7 +28,7 @@ bool more_is_better(const std::string& name) {
 
 void CardLog::add(const std::string& device, Clock::time_point time, Numbers reading) {
   auto& readings = readings_[device];
-  if (readings.size() == kMostReadings) readings.pop_front();
+  if (readings.size() == kMaxReadings) readings.pop_front();
   readings.emplace_back(time, std::move(reading));
 }
 

@@ -23,7 +23,7 @@ WallTime default_line(HistoryReader& history, const Series& series) {
     return !history.points(series, {.to = time}, 1, End::kLatest).empty();
   };
   const WallTime change = stretch_start(history, series, WallTime::max());
-  const std::vector<Point> latest = history.points(series, {}, 2 * kMostComparedJobs, End::kLatest);
+  const std::vector<Point> latest = history.points(series, {}, 2 * kMaxComparedJobs, End::kLatest);
   if (has_jobs_before(change) || latest.empty()) return change;
   const WallTime day_before = latest.back().started - std::chrono::days(1);
   return has_jobs_before(day_before) ? day_before : latest[latest.size() / 2].started;
@@ -41,7 +41,7 @@ std::optional<SeriesComparison> compare_series(HistoryReader& history, const Ser
                                                const std::optional<Side>& before,
                                                const std::optional<Side>& after, double threshold) {
   const auto jobs_of = [&](const Side& side) {
-    return history.entries(series, side.period, kMostComparedJobs, End::kLatest, side.build);
+    return history.entries(series, side.period, kMaxComparedJobs, End::kLatest, side.build);
   };
   SeriesComparison result{series};
   if (before) {

@@ -26,7 +26,7 @@ struct SeriesComparison {
 };
 
 // Of each side, the latest so many jobs count.
-inline constexpr size_t kMostComparedJobs = 1000;
+inline constexpr size_t kMaxComparedJobs = 1000;
 
 // Nothing if a side has no job. A side that is not given is the jobs next to the other one. With
 // neither, the line is the series' last change of setup or of level, or else a day before its last

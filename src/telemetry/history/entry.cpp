@@ -14,8 +14,8 @@ namespace {
 constexpr std::chrono::milliseconds kLongestLookup{10};
 constexpr double kLookupShare = 0.05;
 
-constexpr size_t kMostIdBytes = 1024;
-constexpr size_t kMostReasonBytes = 2048;
+constexpr size_t kMaxIdBytes = 1024;
+constexpr size_t kMaxReasonBytes = 2048;
 
 // The urgent lane "gpu0-urgent" belongs to the device "gpu0".
 std::string device_of(const JobRecord& record) {
@@ -46,7 +46,7 @@ std::string Entry::build() const {
 }
 
 Entry entry_of(const JobRecord& record) {
-  Entry entry{.job = record.job.substr(0, kMostIdBytes),
+  Entry entry{.job = record.job.substr(0, kMaxIdBytes),
               .kind = std::string(filecoin::names_of(record.kind).id),
               .circuit = record.circuit ? record.circuit->name() : "",
               .priority = std::string(record.priority),
@@ -57,7 +57,7 @@ Entry entry_of(const JobRecord& record) {
               .spans = record.spans};
   if (record.error) {
     entry.fault = fault_name(record.error->fault());
-    entry.reason = std::string_view(record.error->what()).substr(0, kMostReasonBytes);
+    entry.reason = std::string_view(record.error->what()).substr(0, kMaxReasonBytes);
   }
   entry.conditions = key_conditions(record, entry.device);
 

@@ -14,7 +14,7 @@ using End = HistoryReader::End;
 // Each point of a trend stands for an equal slice of time, by the first jobs in it.
 constexpr int kTrendPoints = 150;
 constexpr size_t kJobsInPoint = 200;
-constexpr size_t kMostSlowJobs = 100;
+constexpr size_t kMaxSlowJobs = 100;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
@@ -155,7 +155,7 @@ Json trend_json(HistoryReader& history, const Series& series, Period period) {
   return {{"circuit", series.circuit},
           {"device", series.device},
           {"points", std::move(points)},
-          {"slow_jobs", as_json(history.slow_entries(series, period, kMostSlowJobs))},
+          {"slow_jobs", as_json(history.slow_entries(series, period, kMaxSlowJobs))},
           {"setup_changes", std::move(changes)},
           {"regressions", as_json(regressions)}};
 }

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A flood of tiny bad requests must not make the folder slow to list.
-constexpr size_t kMostFiles = 1000;
+constexpr size_t kMaxFiles = 1000;
 
 fs::path folder_in(const fs::path& state_folder) { return state_folder / "requests"; }
 
@@ -64,7 +64,7 @@ void prune_requests(const fs::path& state_folder, const HistorySettings& setting
   const WallTime oldest = wall_now() - settings.max_age;
   size_t count = files.size() + (room > 0 ? 1 : 0);
   for (const auto& [started, file] : files) {
-    if (started >= oldest && total <= settings.max_request_bytes && count <= kMostFiles) break;
+    if (started >= oldest && total <= settings.max_request_bytes && count <= kMaxFiles) break;
     remove(file.first, gone);
     total -= file.second;
     --count;

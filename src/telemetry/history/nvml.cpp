@@ -47,13 +47,13 @@ struct Nvml::Library {
   }
 
   void read_users(nvmlDevice_t card, Numbers& found) const {
-    constexpr unsigned kMostPrograms = 128;
+    constexpr unsigned kMaxPrograms = 128;
     nvmlMemory_t memory{};
     if (FILPROVE_NVML(nvmlDeviceGetMemoryInfo, card, &memory)) {
       found[condition::kCardMemory] = static_cast<double>(memory.used);
     }
-    std::array<nvmlProcessInfo_t, kMostPrograms> programs{};
-    unsigned count = kMostPrograms;
+    std::array<nvmlProcessInfo_t, kMaxPrograms> programs{};
+    unsigned count = kMaxPrograms;
     if (!FILPROVE_NVML(nvmlDeviceGetComputeRunningProcesses_v3, card, &count, programs.data()))
       return;
     // In a container the driver's process ids are not ours, so we are whichever one of them.
@@ -64,8 +64,8 @@ struct Nvml::Library {
 
     found[condition::kOthersLoad] = 0;
     if (count == 1) return;
-    std::array<nvmlProcessUtilizationSample_t, kMostPrograms> samples{};
-    count = kMostPrograms;
+    std::array<nvmlProcessUtilizationSample_t, kMaxPrograms> samples{};
+    count = kMaxPrograms;
     const auto since = (wall_now() - std::chrono::seconds(1)).time_since_epoch().count();
     if (!FILPROVE_NVML(nvmlDeviceGetProcessUtilization, card, samples.data(), &count, since))
       return;

@@ -27,8 +27,8 @@ constexpr auto kStallTime = 5s;
 constexpr auto kLongestExit = 3s;
 constexpr std::chrono::days kRegressionShown{7};
 // What may wait in memory for a slow disk.
-constexpr uint64_t kMostPendingBytes = 32 * kMiB;
-constexpr uint64_t kMostHeldRequestBytes = 256 * kMiB;
+constexpr uint64_t kMaxPendingBytes = 32 * kMiB;
+constexpr uint64_t kMaxHeldRequestBytes = 256 * kMiB;
 
 // The start or the end of a job, on its way to the database.
 struct Pending {
@@ -61,7 +61,7 @@ class Recorder::State : public std::enable_shared_from_this<State> {
   explicit State(Options options) : options_(std::move(options)) {}
 
   void start(Setup setup, std::map<std::string, std::string> cards, uint64_t memory_budget) {
-    requests_.limit_memory(std::min(memory_budget / 16, kMostHeldRequestBytes));
+    requests_.limit_memory(std::min(memory_budget / 16, kMaxHeldRequestBytes));
     if (!cards.empty()) {
       try {
         setup["driver"] = cards_.emplace(options_.nvml_library, std::move(cards)).driver_version();
@@ -153,7 +153,7 @@ class Recorder::State : public std::enable_shared_from_this<State> {
 
   // The next two need the lock.
   void append(Pending job) {
-    if (pending_bytes_ + job.bytes() > kMostPendingBytes) {
+    if (pending_bytes_ + job.bytes() > kMaxPendingBytes) {
       status_.dropped_jobs += job.is_start() ? 0 : 1;
       note_problem("it cannot be written as fast as jobs end");
       return;
@@ -305,7 +305,8 @@ void Recorder::start(Setup setup, std::map<std::string, std::string> cards,
 }
 
 void Recorder::job_accepted(const JobRecord& record) { state_->job_accepted(record); }
-void Recorder::job_parsed(const std::string& job, filecoin::CircuitId circuit) {
+void Recorder::job_parsed(const std::string& job, filecoin::CircuitId circuit,
+                          const Origin& /*origin*/) {
   state_->job_parsed(job, circuit);
 }
 void Recorder::job_ended(const JobRecord& record) { state_->job_ended(record); }

@@ -47,7 +47,8 @@ class Recorder : public Observer {
   void start(Setup setup, std::map<std::string, std::string> cards, uint64_t memory_budget);
 
   void job_accepted(const JobRecord& record) override;
-  void job_parsed(const std::string& job, filecoin::CircuitId circuit) override;
+  void job_parsed(const std::string& job, filecoin::CircuitId circuit,
+                  const Origin& origin) override;
   void job_ended(const JobRecord& record) override;
 
   [[nodiscard]] RecorderStatus status() const;

@@ -139,8 +139,8 @@ RunLocks::RunLocks(const std::filesystem::path& state_folder, Database::Access a
 
 WallTime RunLocks::claim(WallTime start) const {
   // Bounded, since another program may have locked the whole file.
-  constexpr int kMostTries = 100;
-  for (int taken = 0; taken < kMostTries; ++taken) {
+  constexpr int kMaxTries = 100;
+  for (int taken = 0; taken < kMaxTries; ++taken) {
     const WallTime run = start + std::chrono::microseconds(taken);
     struct flock lock = byte_of(run);
     if (fcntl(descriptor_.get(), F_OFD_SETLK, &lock) == 0) return run;

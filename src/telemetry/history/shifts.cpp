@@ -22,7 +22,7 @@ struct Evidence {
 constexpr Evidence kAtNewSetup = {3, 1.25, 4};
 constexpr Evidence kAnywhere = {12, 1.5, 6};
 
-constexpr size_t kLeastUsualPoints = 5;
+constexpr size_t kMinUsualPoints = 5;
 constexpr double kSlowFactor = 1.25;
 constexpr double kSlowSigmas = 4;
 
@@ -53,7 +53,7 @@ bool is_shift(std::span<const double> values, size_t split, const Evidence& evid
   const double error =
       sigma * std::sqrt(std::numbers::pi / 2 * (1.0 / before.size() + 1.0 / after.size()));
   const double least = std::max(
-      {kLeastShift * change.before, evidence.noises * *change.noise, evidence.sigmas * error});
+      {kMinShift * change.before, evidence.noises * *change.noise, evidence.sigmas * error});
   return judge(change, least) != Verdict::kSame;
 }
 
@@ -101,7 +101,7 @@ std::optional<size_t> find_shift(std::span<const Point> points) {
 }
 
 bool is_unusually_slow(double seconds, std::span<const Point> earlier) {
-  if (earlier.size() < kLeastUsualPoints) return false;
+  if (earlier.size() < kMinUsualPoints) return false;
   const std::vector<double> values = seconds_of(earlier);
   const double usual = median(values);
   return seconds > kSlowFactor * usual && seconds > usual + (kSlowSigmas * scatter(values));

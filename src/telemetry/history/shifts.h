@@ -23,7 +23,7 @@ struct Point {
 // How many of the latest points are worth looking at.
 inline constexpr size_t kShiftWindow = 200;
 // Smaller shifts are not reported.
-inline constexpr double kLeastShift = 0.03;
+inline constexpr double kMinShift = 0.03;
 
 // The index of the first point on the new level, once that is certain. The points are in order of
 // time, and start no earlier than the last shift.

@@ -9,7 +9,7 @@ namespace {
 using std::chrono::microseconds;
 
 // A transaction holds up the other daemon of a handover, so each removes only so many.
-constexpr int kMostPrunedJobs = 500;
+constexpr int kMaxPrunedJobs = 500;
 
 bool rose(const char* name, const Numbers& before, const Numbers& after) {
   return before.contains(name) && after.contains(name) && after.at(name) > before.at(name);
@@ -107,7 +107,7 @@ std::optional<Regression> HistoryWriter::note_shift(const Series& series,
 
   // The times come from the whole level, but what changed is what differs from just before.
   const size_t recent = std::min(before.size(), after.size());
-  const Comparison times = difference_between(before, after, kLeastShift).times;
+  const Comparison times = difference_between(before, after, kMinShift).times;
   const auto just_before = std::span(before).last(recent);
   const PhaseChange* phase = times.largest();
   const Regression shift{series.circuit,
@@ -159,9 +159,9 @@ bool HistoryWriter::prune(const HistorySettings& settings, WallTime now) {
         "(SELECT number FROM jobs WHERE started < ?1 ORDER BY started LIMIT ?2)",
         before, count);
   };
-  remove_oldest(oldest, kMostPrunedJobs);
+  remove_oldest(oldest, kMaxPrunedJobs);
   constexpr int kStep = 10;
-  for (int removed = 0; removed < kMostPrunedJobs && is_too_large(); removed += kStep) {
+  for (int removed = 0; removed < kMaxPrunedJobs && is_too_large(); removed += kStep) {
     remove_oldest(WallTime::max(), kStep);
   }
   database().run("DELETE FROM shifts WHERE since < ?1", oldest);

@@ -1,0 +1,212 @@
+#include "cuda/key/loaded_key.h"
+
+#include "cuda/prove/step_schedule.h"
+#include "groth16/thread_limit.h"
+
+namespace filprove::cuda {
+namespace {
+
+class CudaKey final : public groth16::LoadedKey {
+ public:
+  CudaKey(Device& device, std::shared_ptr<const groth16::ProvingKey> key)
+      : device_(device),
+        key_(std::move(key)),
+        circuit_(*key_->circuit),
+        sizes_(scratch_sizes(CircuitSize::of(circuit_))),
+        table_bytes_(CircuitTables::bytes(circuit_)),
+        // An urgent back end holds its keys whole, and has no part in what the others keep.
+        host_(device.is_urgent() ? std::make_shared<HostCopy>(key_) : HostCopy::of(key_)),
+        arrays_{Bases(*host_, kArrayH), Bases(*host_, kArrayL),  Bases(*host_, kArrayA),
+                Bases(*host_, kArrayB), Bases(*host_, kFieldsL), Bases(*host_, kFieldsA),
+                Bases(*host_, kFieldsB)} {}
+  CudaKey(const CudaKey&) = delete;
+  CudaKey& operator=(const CudaKey&) = delete;
+  ~CudaKey() override {
+    device_.claim_scratch(this, 0);
+    host_->leave(this);
+  }
+
+  [[nodiscard]] groth16::Footprint footprint() const override {
+    return {resident_bytes(), host_->bytes()};
+  }
+
+  void fill_device(Work& work) override {
+    with_thread_limit(device_.tuning(), [&] {
+      Step step(device_, work);
+      const MemoryPlan plan = divide_memory();
+      auto* flag = enter(step).take<uint32_t>(1);
+      uint64_t budget = plan.resident_bytes;
+      for (Bases& array : arrays_) array.reserve(device_, budget);
+      const auto advanced = [&] {
+        work.progress("loading the key", resident_bytes(), plan.resident_bytes - budget);
+        work.checkpoint();
+      };
+      HostCopy::Resident resident{};
+      for (Bases& array : arrays_) {
+        array.fill(step, flag, advanced);
+        resident[array.array()] = array.resident();
+      }
+      host_->set_resident(this, resident);
+    });
+  }
+
+  void cool() override {
+    for (Bases& array : arrays_) array.release();
+    tables_.reset();
+    table_memory_ = {};
+    planned_.reset();
+    device_.claim_scratch(this, 0);
+  }
+
+  [[nodiscard]] uint64_t host_bytes_wanted() const override { return host_->bytes_wanted(); }
+  uint64_t fill_host(uint64_t bytes, Work& /*work*/) override {
+    return host_->keep(bytes, device_);
+  }
+  [[nodiscard]] bool is_loading() const override { return host_->is_loading(); }
+
+  groth16::Sums sums(const groth16::Order& order, Work& work) override {
+    return with_thread_limit(device_.tuning(), [&] {
+      Step step(device_, work, order.partition);
+      const Arena arena = enter(step);
+      return run_order(step, {circuit_, *tables_, arrays_}, key_->is_derived(), order,
+                       step_plan(arena), arena);
+    });
+  }
+
+ private:
+  struct Planned {
+    [[nodiscard]] bool still_suits(uint64_t now_available, uint64_t now_claimed,
+                                   const groth16::Tuning& now_tuning) const {
+      const uint64_t change =
+          std::max(available, now_available) - std::min(available, now_available);
+      const bool was_forced = claimed >= plan.scratch_bytes;
+      return now_tuning == tuning && change <= available / 16 &&
+             (!was_forced || now_claimed >= claimed);
+    }
+
+    uint64_t available;
+    uint64_t claimed;
+    groth16::Tuning tuning;
+    MemoryPlan plan;
+  };
+  struct PlannedStep {
+    MemoryPlan memory;
+    groth16::Tuning tuning;
+    StepPlan plan;
+  };
+
+  [[nodiscard]] uint64_t resident_bytes() const {
+    uint64_t total = 0;
+    for (const Bases& array : arrays_) total += array.source().bytes(array.resident());
+    return total;
+  }
+
+  [[nodiscard]] Placement placement() const {
+    const auto bytes = [&](Array array) {
+      return arrays_[array].source().bytes(arrays_[array].size());
+    };
+    return {CircuitSize::of(circuit_),
+            bytes(kArrayH),
+            bytes(kArrayL) + bytes(kArrayA) + bytes(kArrayB),
+            bytes(kFieldsL) + bytes(kFieldsA) + bytes(kFieldsB),
+            device_.traits(),
+            device_.link_rate(),
+            device_.tuning()};
+  }
+
+  // Plans for all that is free or the key's own, frees what the plan has no place for, and sizes
+  // the scratch area. A small change in what is free leaves the plan as it is.
+  MemoryPlan divide_memory() {
+    uint64_t available = device_.room() + Device::rounded(device_.scratch_bytes());
+    for (const Bases& array : arrays_) available += Device::rounded(array.reserved_bytes());
+    if (table_memory_.size() == 0) available -= std::min(available, Device::rounded(table_bytes_));
+    const uint64_t claimed = device_.scratch_claimed_by_others(this);
+    if (planned_ && planned_->still_suits(available, claimed, device_.tuning())) {
+      return planned_->plan;
+    }
+    const MemoryPlan plan = plan_memory(placement(), available, claimed);
+    planned_ = {available, claimed, device_.tuning(), plan};
+    // A proof without a pass over the bits is short, and must not keep H off the card for the
+    // others.
+    device_.claim_scratch(this,
+                          groth16::is_mostly_bits(circuit_) ? plan.scratch_bytes : sizes_.least);
+
+    uint64_t budget = plan.resident_bytes;
+    for (Bases& array : arrays_) {
+      if (array.reserved_bytes() > budget) array.release();
+      budget -= std::min(budget, array.source().bytes(array.size()));
+    }
+    // More scratch than planned does no harm while the points have their room too.
+    const uint64_t scratch = device_.scratch_bytes();
+    if (scratch < plan.scratch_bytes ? device_.room() > 0
+                                     : scratch + plan.resident_bytes > available) {
+      device_.resize_scratch(plan.scratch_bytes);
+    }
+    return plan;
+  }
+
+  // Puts the tables in place, and returns the scratch area. When other keys have left no room for
+  // the tables, they lie at its start, and last for as long as nothing else uses it.
+  Arena enter(Step& step) {
+    const uint64_t held = Device::rounded(device_.scratch_bytes());
+    const uint64_t growth = std::max(Device::rounded(sizes_.least), held) - held;
+    if (table_memory_.size() == 0 && device_.room() >= Device::rounded(table_bytes_) + growth) {
+      table_memory_ = device_.try_allocate(table_bytes_);
+      if (table_memory_.size() > 0) tables_.reset();
+    }
+    const uint64_t borrowed = table_memory_.size() > 0 ? 0 : table_bytes_;
+    const uint64_t wanted = planned_ ? planned_->plan.scratch_bytes : sizes_.ideal;
+    Arena scratch = device_.scratch(sizes_.least + borrowed, wanted + borrowed);
+    if (std::exchange(scratch_turn_, device_.scratch_turn()) + 1 != device_.scratch_turn() &&
+        borrowed > 0) {
+      tables_.reset();
+    }
+    Arena place = borrowed > 0 ? scratch.split(borrowed) : table_memory_.arena();
+    if (!tables_) tables_ = std::make_unique<CircuitTables>(circuit_, &step, place);
+    return scratch;
+  }
+
+  const StepPlan& step_plan(const Arena& arena) {
+    const MemoryPlan memory{arena.left(), resident_bytes()};
+    if (!planned_step_ || planned_step_->memory != memory ||
+        planned_step_->tuning != device_.tuning()) {
+      planned_step_ = {memory, device_.tuning(), plan_step(placement(), memory)};
+    }
+    return planned_step_->plan;
+  }
+
+  Device& device_;
+  std::shared_ptr<const groth16::ProvingKey> key_;
+  const r1cs::Circuit& circuit_;
+  ScratchSizes sizes_;
+  uint64_t table_bytes_;
+  std::shared_ptr<HostCopy> host_;
+  std::array<Bases, kArrays> arrays_;
+  DeviceBuffer table_memory_;
+  std::unique_ptr<CircuitTables> tables_;
+  uint64_t scratch_turn_ = 0;  // of this key's last use
+  std::optional<Planned> planned_;
+  std::optional<PlannedStep> planned_step_;
+};
+
+}  // namespace
+
+groth16::Needs needs_of(const r1cs::Circuit& circuit) {
+  const ScratchSizes scratch = scratch_sizes(CircuitSize::of(circuit));
+  const uint64_t tables = Device::rounded(CircuitTables::bytes(circuit));
+  uint64_t points = 0;
+  for (size_t index = 0; index < kArrays; ++index) {
+    const auto array = static_cast<Array>(index);
+    points += Device::rounded(groth16::point_bytes(query_of(array)) * array_size(circuit, array));
+  }
+  return {{tables + Device::rounded(scratch.least), Device::kStagingBytes},
+          {tables + Device::rounded(scratch.ideal) + points, Device::kStagingBytes}};
+}
+
+std::unique_ptr<groth16::LoadedKey> load_key(Device& device,
+                                             std::shared_ptr<const groth16::ProvingKey> key) {
+  device.require(needs_of(*key->circuit).least.device_bytes, "proving this circuit");
+  return std::make_unique<CudaKey>(device, std::move(key));
+}
+
+}  // namespace filprove::cuda

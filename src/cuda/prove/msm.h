@@ -1,0 +1,48 @@
+// A sum of points on the device, by a plan.
+#pragma once
+
+#include <vector>
+
+#include "cuda/device/step.h"
+#include "cuda/kernels/scalars.h"
+#include "cuda/plan/msm_plan.h"
+#include "math/curve.h"
+
+namespace filprove::cuda {
+
+// Takes the shape's points in runs, in any order, and puts its work on the step's stream. Several
+// sums with arenas of their own may be under way at once. It records no spans.
+template <class Group>
+class Msm {
+ public:
+  // Plans for all of the arena, which is in use until sums() returns.
+  Msm(Step& step, const MsmShape& shape, Arena arena);
+
+  [[nodiscard]] const MsmPlan& plan() const { return plan_; }
+
+  // The run's memory is free again once the stream has done what these put on it. If the shape has
+  // repeats, the run's scalars are overwritten.
+  void add_scaled(const Run& run, const ScalarsView& scalars);
+  // For a shape of bits. The points belong to the variables in `members`, or to all if it is null;
+  // `on_device` is its copy.
+  void add_chosen(const Run& run, const WitnessesView& witnesses, const r1cs::Bitmap* members,
+                  const r1cs::BitmapWord* on_device);
+
+  // One sum for each set. Waits for the stream, and is the last call.
+  std::vector<Point<Group>> sums();
+
+ private:
+  // Calls pass(part) for each of the run's parts that fits in a pass.
+  template <class Pass>
+  void for_passes(const Run& run, const Pass& pass);
+  // Adds up the chains that a sort of at most `entries` entries has left.
+  void add_chains(const SortPlan& sort, uint64_t entries, const std::byte* points,
+                  std::byte* buckets, bool affine);
+
+  Step& step_;
+  MsmShape shape_;
+  MsmPlan plan_;
+  MsmBuffers buffers_;
+};
+
+}  // namespace filprove::cuda
