@@ -67,6 +67,7 @@ struct Engine::Parts : Services {
 
   std::mutex obstacle_mutex;
   std::string obstacle;
+  std::map<std::string, LinkStatus> links;
   JobThreads job_threads;
   std::jthread housekeeping;
   std::jthread key_watch;
@@ -206,6 +207,11 @@ void Engine::report_obstacle(std::string reason) {
   parts_->obstacle = std::move(reason);
 }
 
+void Engine::report_link(LinkStatus link) {
+  const std::scoped_lock lock(parts_->obstacle_mutex);
+  parts_->links[link.name] = link;
+}
+
 std::optional<Clock::time_point> Engine::idle_since() const { return parts_->queue.idle_since(); }
 
 Status Engine::status() const {
@@ -230,6 +236,7 @@ Status Engine::status() const {
   }
   const std::scoped_lock lock(parts_->obstacle_mutex);
   status.obstacle = parts_->obstacle;
+  for (const auto& [name, link] : parts_->links) status.links.push_back(link);
   return status;
 }
 

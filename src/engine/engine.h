@@ -96,6 +96,8 @@ class Engine {
   [[nodiscard]] std::string problem() const;
   // For Status::unready: what keeps jobs from reaching the engine. Empty when nothing does.
   void report_obstacle(std::string reason);
+  // For Status::links. It replaces the last report of the same name.
+  void report_link(LinkStatus link);
 
   // When the last job ended; nothing while one is unfinished.
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const;

@@ -29,6 +29,9 @@ std::string Status::unready() const {
   if (state() == "failed") return "no device is left: " + devices.front().problem;
   if (draining) return "the daemon is draining";
   if (!obstacle.empty()) return obstacle;
+  for (const LinkStatus& link : links) {
+    if (!link.problem.empty()) return concat(link.name, ": ", link.problem);
+  }
   if (std::ranges::any_of(keys, &KeyStatus::can_prove)) return "";
   std::vector<std::string> states;
   for (const KeyStatus& key : keys) {

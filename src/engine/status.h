@@ -32,8 +32,34 @@ struct JobStatus {
   size_t steps = 0;
   size_t steps_done = 0;
   std::vector<PartitionStatus> partitions;
-  std::string
-      waiting_for;  // empty, or what outside the daemon holds it up: a card's memory or a disk
+  // Empty, or what outside the daemon holds it up: a card's memory or a disk.
+  std::string waiting_for;
+  std::string_view state;  // as the scheduler names it, such as "awaiting_memory"
+  std::string reason;      // why it waits; empty while a worker is at it
+  telemetry::Origin origin;
+};
+
+// A call that waits at a full queue.
+struct CallStatus {
+  std::string id;
+  filecoin::Kind kind = filecoin::Kind::kPorep;
+  Clock::duration age{};
+  std::string reason;
+};
+
+// A connection that the daemon keeps up with a miner, such as a Lotus worker's session.
+struct LinkStatus {
+  std::string name;  // such as "lotus window-post"
+  bool is_registered = false;
+  std::optional<Clock::time_point> last_call;  // from the miner
+  std::vector<std::string> silent_storage;     // the miner's URLs that do not answer from here
+  std::string problem;                         // unless it is empty, the daemon is not ready
+};
+
+// A circuit that this host must serve.
+struct Requirement {
+  filecoin::CircuitId circuit;
+  std::string problem;  // empty if a proof could be made now
 };
 
 // One of the two workers of a device.
@@ -77,6 +103,7 @@ struct KeyStatus {
   uint64_t device_bytes = 0;
   uint64_t host_bytes = 0;
   uint32_t users = 0;
+  bool is_required = false;
   std::optional<Clock::duration> idle;  // unset if it is not open
 };
 
@@ -125,11 +152,15 @@ struct Status {
   size_t witness_slots = 0;     // jobs of one priority that may hold witnesses together
   std::vector<JobStatus> jobs;  // the unfinished ones, in the order of service
   std::vector<DeviceStatus> devices;
-  std::vector<KeyStatus> keys;  // every circuit whose key is open or not missing
+  std::vector<KeyStatus>
+      keys;  // every circuit that is required, or whose key is open or not missing
   std::vector<keys::DerivationStatus> derivations;
   MemoryStatus memory;
   std::vector<Failure> failures;  // the latest first
   std::map<filecoin::Kind, Counts> counts;
+  std::vector<CallStatus> calls;  // in order of arrival
+  std::vector<LinkStatus> links;
+  std::vector<Requirement> required;
 };
 
 // "queued", "parsing", "key_load", "witness", "proving" or "verifying".

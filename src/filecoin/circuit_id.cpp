@@ -9,6 +9,7 @@
 namespace filprove::filecoin {
 namespace {
 
+constexpr int kLow = 1;
 constexpr int kNormal = 2;
 constexpr int kHigh = 3;
 constexpr int kCritical = 4;
@@ -19,6 +20,9 @@ constexpr std::array<KindNames, 4> kKinds = {{
     {Kind::kWindowPost, "wpost", "WindowPoSt", "window-post", "window_post", kHigh, true},
     {Kind::kWinningPost, "winning", "WinningPoSt", "winning-post", "winning_post", kCritical, true},
 }};
+
+constexpr KindNames kTrees = {Kind::kTrees, "trees", "tree building", "trees", "trees",
+                              kLow,         false};
 
 constexpr auto kCircuits = [] {
   std::array<CircuitId, kKinds.size() * kSectorSizes.size()> ids;
@@ -33,7 +37,9 @@ constexpr auto kCircuits = [] {
 
 std::span<const KindNames> all_kinds() { return kKinds; }
 
-const KindNames& names_of(Kind kind) { return kKinds.at(static_cast<size_t>(kind) - 1); }
+const KindNames& names_of(Kind kind) {
+  return kind == Kind::kTrees ? kTrees : kKinds.at(static_cast<size_t>(kind) - 1);
+}
 
 std::span<const CircuitId> all_circuits() { return kCircuits; }
 

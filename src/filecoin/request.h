@@ -7,8 +7,9 @@
 
 namespace filprove::filecoin {
 
-// Numbered as ProofKind in the gRPC service.
-enum class Kind : uint8_t { kPorep = 1, kSnap, kWindowPost, kWinningPost };
+// The proofs are numbered as ProofKind in the gRPC service. kTrees, the building of a sector's
+// trees, is a kind of job but not of proof: it has names, and is not among all_kinds().
+enum class Kind : uint8_t { kPorep = 1, kSnap, kWindowPost, kWinningPost, kTrees };
 
 // The strings hold raw bytes, not text.
 struct Request {
