@@ -212,7 +212,8 @@ class CpuKey : public groth16::LoadedKey {
         sums[i].*member += sum_fields(run, circuit.is_field, witness, chunk, window_bits, work);
       }
     };
-    const auto [begin, end] = order.bits.value_or(groth16::Order::Variables{0, circuit.aux});
+    const auto [begin, end] =
+        order.bits.value_or(order.piece.value_or(groth16::Order::Variables{0, circuit.aux}));
     const auto point = [&](uint32_t variable) {
       return members != nullptr ? members->rank(variable) : variable;
     };

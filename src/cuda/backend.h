@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
+#include <string>
 
 #include "cuda/device/card_info.h"
 #include "groth16/backend.h"
@@ -16,6 +18,9 @@ struct Options {
   // For a second back end on a card, whose kernels go ahead of the first one's. Only the first
   // counts the driver's own memory for this process against its limit.
   bool urgent = false;
+  // Where measurements are stored; empty for nowhere. They hold for one model, driver and `build`.
+  std::filesystem::path tuning_folder;
+  std::string build;
 };
 
 // A limit that lets an urgent back end keep a WinningPoSt key and its scratch.

@@ -1,10 +1,10 @@
 // What the protocol asks of a processor.
 //
 // A back end and the keys that it loaded serve one call at a time, from any thread; only info(),
-// footprint() and is_loading() may be called at any moment. Several back ends may share one GPU.
-// Errors carry kDevice (the device is lost), kResource (a limit is too small) or kKey. After any
-// other error, such as one thrown by Work::checkpoint, the back end and its keys are as good as
-// before.
+// is_measured(), footprint() and is_loading() may be called at any moment. Several back ends may
+// share one GPU. Errors carry kDevice (the device is lost), kResource (a limit is too small) or
+// kKey. After any other error, such as one thrown by Work::checkpoint, the back end and its keys
+// are as good as before.
 #pragma once
 
 #include <cstdint>
@@ -43,6 +43,7 @@ struct DeviceInfo {
   uint64_t limit_bytes = 0;  // what this back end may take
   uint64_t used_bytes = 0;   // what it holds, for scratch and keys
   uint64_t peak_bytes = 0;   // the most that the driver showed in use, by any process
+  std::string tuning;        // what was measured, as "NAME=VALUE ..."; empty for nothing
 };
 
 // The sums of one witness's aux variables over the queries of the same names.
@@ -81,10 +82,12 @@ struct Order {
   const r1cs::Witness* quotient = nullptr;
   int partition = kAllPartitions;  // for spans
   // These are summed over L, A and B. In a circuit of mostly bits, a sum takes the bits among the
-  // variables in `bits`, or else the field elements. In any other it takes every variable.
+  // variables in `bits`, or else the field elements. In any other it takes the variables in
+  // `piece`, or else all.
   std::vector<const r1cs::Witness*> witnesses;
   std::optional<Variables> bits;
   Await await;  // set if a witness is still being filled
+  std::optional<Variables> piece;
 };
 
 struct Sums {
@@ -108,7 +111,9 @@ class LoadedKey {
   [[nodiscard]] virtual Footprint footprint() const = 0;
 
   // Brings in as much of the key as the tuning and the free device memory allow. Quick when there
-  // is nothing to move. If stopped, the next call goes on from there. Records no span.
+  // is nothing to move. If stopped, the next call goes on from there. Records no span. A GPU
+  // back end may bring in L, A and B in the background, for as long as is_loading(). They count in
+  // footprint() at once, and sums() waits for them where it must.
   virtual void fill_device(Work& work) = 0;
   // Gives back all of the key's device memory.
   virtual void cool() = 0;
@@ -140,6 +145,14 @@ class Multiplier {
   virtual std::span<const uint8_t> multiply(std::span<const Fr> scalars) = 0;
 };
 
+// One alternative that a back end timed on its device.
+struct Measurement {
+  std::string trial;     // such as "msm"
+  std::string settings;  // "NAME=VALUE ..."
+  double seconds = 0;
+  bool is_chosen = false;
+};
+
 struct PointProgram;
 
 class Backend {
@@ -153,6 +166,13 @@ class Backend {
   [[nodiscard]] virtual Needs needs(const r1cs::Circuit& circuit) const = 0;
   // Holds from the next call on; residency follows at the next warm().
   virtual void tune(const Tuning& tuning) = 0;
+
+  // False while measure() has something to find out about the device.
+  [[nodiscard]] virtual bool is_measured() const { return true; }
+  // Times the alternatives in the scratch area, within a minute. The quickest then stand in for
+  // the tuning's kAuto, and are stored. If stopped, the next call goes on from there. Throws
+  // kDevice if a result is wrong.
+  virtual std::vector<Measurement> measure(Work& /*work*/) { return {}; }
 
   // A key with nothing brought in yet. Throws kResource, with the amount needed, if the limit is
   // too small for the circuit. All keys share one scratch area.

@@ -43,6 +43,12 @@ std::string header_for(const InputFile& file, uint64_t end, const VerifyingKey& 
   return header;
 }
 
+std::string read_header(const InputFile& file) {
+  std::array<uint8_t, kDerivedHeaderBytes> bytes{};
+  file.read(0, bytes);
+  return {bytes.begin(), bytes.end()};
+}
+
 }  // namespace
 
 uint64_t derived_file_bytes(const r1cs::Circuit& circuit) {
@@ -70,11 +76,9 @@ void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work)
   file.commit();
 }
 
-void check_derived_file(const InputFile& file, const ProvingKey& source, Work& work) {
+void check_derived_header(const InputFile& file, const ProvingKey& source) {
   const std::string name = file.path().string();
-  std::array<uint8_t, kDerivedHeaderBytes> bytes{};
-  file.read(0, bytes);
-  const std::string header(bytes.begin(), bytes.end());
+  const std::string header = read_header(file);
   if (!header.starts_with(kDerivedMagic)) fail_file(Fault::kKey, name, " is not a derived key");
   if (const uint32_t version = read_count(file, kVersionAt); version != kVersion) {
     fail_file(Fault::kKey, name, " has format version ", version, ", and this build reads ",
@@ -87,8 +91,11 @@ void check_derived_file(const InputFile& file, const ProvingKey& source, Work& w
     fail_file(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
               derived_file_bytes(*source.circuit));
   }
-  if (header.substr(kChecksumAt, kDigestLength) != checksum(file, file.size(), work)) {
-    fail_file(Fault::kKey, name, " is damaged: its checksum does not match");
+}
+
+void check_derived_points(const InputFile& file, Work& work) {
+  if (read_header(file).substr(kChecksumAt, kDigestLength) != checksum(file, file.size(), work)) {
+    fail_file(Fault::kKey, file.path().string(), " is damaged: its checksum does not match");
   }
 }
 

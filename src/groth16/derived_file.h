@@ -32,7 +32,9 @@ std::string derived_header(const InputFile& file, const ProvingKey& source, Work
 // Call when all points are written: adds the header and commits the file.
 void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work);
 
-// Throws kKey unless the file is whole and was made from this key.
-void check_derived_file(const InputFile& file, const ProvingKey& source, Work& work);
+// Throws kKey unless the file has its full length and was made from this key.
+void check_derived_header(const InputFile& file, const ProvingKey& source);
+// Throws kKey unless the points have the header's checksum.
+void check_derived_points(const InputFile& file, Work& work);
 
 }  // namespace filprove::groth16

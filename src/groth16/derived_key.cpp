@@ -13,10 +13,9 @@ std::filesystem::path checkpoint_path(const std::filesystem::path& derived) {
   return derived.string() + ".partial";
 }
 
-ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path,
-                            Work& work) {
+ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path& path) {
   const auto file = std::make_shared<const InputFile>(path, Fault::kKey);
-  check_derived_file(*file, plain, work);
+  check_derived_header(*file, plain);
 
   const r1cs::Circuit& circuit = *plain.circuit;
   const uint64_t l_offset = kDerivedHeaderBytes + (G1Affine::kBytes * circuit.domain());
@@ -26,6 +25,13 @@ ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path
   key.queries[kL] = {file, l_offset, circuit.aux};
   key.l_inputs.resize(circuit.inputs);
   read_points(*file, l_offset + (G1Affine::kBytes * circuit.aux), std::span(key.l_inputs));
+  return key;
+}
+
+ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path,
+                            Work& work) {
+  ProvingKey key = open_derived_key(plain, path);
+  check_derived_points(*key.queries[kH].file, work);
   return key;
 }
 

@@ -25,8 +25,12 @@ std::filesystem::path derived_key_path(const std::filesystem::path& params);
 // Where an unfinished derivation keeps its work.
 std::filesystem::path checkpoint_path(const std::filesystem::path& derived);
 
-// The key with H and L from the file. Reads all of it for the checksum. Throws kKey if the file is
-// missing, damaged, of an unknown version or made from another key; `plain` still works then.
+// The key with H and L from the file. Throws kKey if the file is missing, of the wrong length, of
+// an unknown version or made from another key; `plain` still works then. It is quick, and leaves
+// damage within the points to be found by a proof that fails.
+ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path& path);
+
+// The same, but it also reads all of the file for the checksum.
 ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path, Work& work);
 
 }  // namespace filprove::groth16

@@ -34,6 +34,19 @@ void append(Order& order, std::span<const r1cs::Witness> witnesses) {
   for (const r1cs::Witness& witness : witnesses) order.witnesses.push_back(&witness);
 }
 
+void read_and_forget(const ProvingKey& key, Query query, uint32_t first, uint32_t end, Work& work) {
+  constexpr size_t kRunBytes = size_t{32} << 20;
+  const PointArray& points = key.queries[query];
+  const uint64_t start = points.offset + (point_bytes(query) * first);
+  for_pieces(point_bytes(query) * (end - first), kRunBytes, [&](size_t from, size_t to) {
+    work.checkpoint();
+    std::vector<uint8_t> buffer(std::min(to - from, size_t{1} << 20));
+    for (; from < to; from += buffer.size()) {
+      points.file->read(start + from, std::span(buffer).first(std::min(buffer.size(), to - from)));
+    }
+  });
+}
+
 // Nothing of a result is kept unless the work may go on: a step that stalled can come back at any
 // time, after it has been given to another device.
 Sums trusted_sums(LoadedKey& loaded, const Order& order, Work& work) {
@@ -53,12 +66,13 @@ Blinding Blinding::random() {
 Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, Joining joining)
     : key_(key),
       witnesses_(witnesses),
-      passes_((witnesses.size() + Order::kMaxScalars - 1) / Order::kMaxScalars),
+      pieces_(is_mostly_bits(*key.circuit) ? 1 : std::max<size_t>(joining.pieces, 1)),
+      passes_(pieces_ * ((witnesses.size() + Order::kMaxScalars - 1) / Order::kMaxScalars)),
       quotients_(witnesses.size()),
-      sums_(witnesses.size()) {
+      sums_(pieces_ * witnesses.size()) {
   if (is_mostly_bits(*key.circuit)) {
     slices_.resize(joining.slices ? 1 : std::max<size_t>(witnesses.size(), 2) - 1);
-  } else if (joining.pass_and_quotient && witnesses.size() == 1) {
+  } else if (joining.pass_and_quotient && witnesses.size() == 1 && pieces_ == 1) {
     passes_ = 0;
   }
 }
@@ -68,11 +82,27 @@ std::optional<size_t> Prover::slice_of(size_t step) const {
   return step + slices_.size() - steps();
 }
 
-Order::Variables Prover::variables_of(size_t slice) const {
-  const auto edge = [&](uint64_t index) {
-    return static_cast<uint32_t>(key_.circuit->aux * index / slices_.size());
+Order::Variables Prover::part_of_aux(size_t index, size_t parts) const {
+  const auto edge = [&](uint64_t i) {
+    return static_cast<uint32_t>(key_.circuit->aux * i / parts);
   };
-  return {edge(slice), edge(slice + 1)};
+  return {edge(index), edge(index + 1)};
+}
+
+void Prover::read_ahead(size_t step, Work& work) const {
+  const auto read_variables = [&](const Order::Variables& variables) {
+    for (const Query query : {kB2, kL, kA}) {
+      const r1cs::Bitmap* members = query_members(*key_.circuit, query);
+      const auto point = [&](uint32_t at) { return members != nullptr ? members->rank(at) : at; };
+      read_and_forget(key_, query, point(variables.begin), point(variables.end), work);
+    }
+  };
+  if (step >= passes_) read_and_forget(key_, kH, 0, key_.queries[kH].count, work);
+  if (const std::optional<size_t> slice = slice_of(step)) {
+    read_variables(part_of_aux(*slice, slices_.size()));
+  } else if (slices_.empty() && (step < passes_ || passes_ == 0)) {
+    read_variables(part_of_aux(step % pieces_, pieces_));
+  }
 }
 
 bool Prover::reads_all_witnesses(size_t step) const { return step < passes_ || slice_of(step); }
@@ -98,10 +128,13 @@ void Prover::run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prov
                       const Order::Await& await) {
   Order order{.await = await};
   if (step < passes_) {
-    const size_t first = step * Order::kMaxScalars;
+    const size_t first = step / pieces_ * Order::kMaxScalars;
+    const size_t piece = step % pieces_;
+    if (pieces_ > 1) order.piece = part_of_aux(piece, pieces_);
     append(order,
            witnesses_.subspan(first, std::min(Order::kMaxScalars, witnesses_.size() - first)));
-    std::ranges::copy(trusted_sums(loaded, order, work).witnesses, &sums_[first]);
+    std::ranges::copy(trusted_sums(loaded, order, work).witnesses,
+                      &sums_[(piece * witnesses_.size()) + first]);
     return;
   }
   order.quotient = &witnesses_[step - passes_];
@@ -124,7 +157,7 @@ void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
     if ((provers.size() + 1) * each <= Order::kMaxBits) provers.push_back(guest);
   }
   for (const Prover* prover : provers) append(order, prover->witnesses_);
-  order.bits = variables_of(slice);
+  order.bits = part_of_aux(slice, slices_.size());
 
   // More than one order only for a prover with more witnesses than any Filecoin proof has.
   const std::vector<const r1cs::Witness*> all = std::move(order.witnesses);
@@ -149,6 +182,7 @@ std::vector<Proof> Prover::assemble(Work& work, std::span<const Blinding> blindi
   // A slice that is there never changes, so this needs no lock.
   for_indices(proofs.size(), 1, [&](size_t i) {
     WitnessSums sums = with_inputs(sums_[i], key_, witnesses_[i].inputs);
+    for (size_t piece = 1; piece < pieces_; ++piece) sums += sums_[(piece * proofs.size()) + i];
     for (const std::vector<WitnessSums>& slice : slices_) sums += slice[i];
     proofs[i] = combine(key_.vk, sums, quotients_[i],
                         blindings.empty() ? Blinding::random() : blindings[i]);

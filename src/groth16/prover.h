@@ -31,6 +31,9 @@ struct Joining {
   bool pass_and_quotient = false;
   // The bits are one slice, which is quicker when none of the key streams.
   bool slices = false;
+  // Against both: a circuit of field elements has a pass for each of this many ranges of variables,
+  // so that a key which comes from disk holds a device for only a part of it at a time.
+  size_t pieces = 1;
 };
 
 // The proofs of several witnesses of one circuit. The steps are independent: they may run in any
@@ -52,6 +55,9 @@ class Prover {
   // Whether this prover would gain from being a guest in that step of the other.
   [[nodiscard]] bool can_join(const Prover& host, size_t step) const;
 
+  // Reads the points of that step into the page cache, without a device. Safe from any thread.
+  void read_ahead(size_t step, Work& work) const;
+
   // `loaded` must have been loaded from the prover's key. The guests, which must be able to join
   // and have all their witnesses, get their sums of the step's slice from the same reading of the
   // key, as far as they fit in one order. If the step fails, they are as before.
@@ -63,7 +69,7 @@ class Prover {
 
  private:
   [[nodiscard]] std::optional<size_t> slice_of(size_t step) const;
-  [[nodiscard]] Order::Variables variables_of(size_t slice) const;
+  [[nodiscard]] Order::Variables part_of_aux(size_t index, size_t parts) const;
   [[nodiscard]] bool lacks(size_t slice) const;
   void sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
                  std::span<Prover* const> guests);
@@ -71,9 +77,10 @@ class Prover {
 
   const ProvingKey& key_;
   std::span<const r1cs::Witness> witnesses_;
+  size_t pieces_;
   size_t passes_;
   std::vector<G1> quotients_;
-  std::vector<WitnessSums> sums_;
+  std::vector<WitnessSums> sums_;                 // for each piece, those of all witnesses
   mutable std::mutex slices_mutex_;               // another prover's step may deliver one
   std::vector<std::vector<WitnessSums>> slices_;  // each empty until it is summed
 };

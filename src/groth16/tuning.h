@@ -25,6 +25,12 @@ struct Tuning {
   int64_t resident_percent = kAuto;
   int64_t threads = kAuto;
   int64_t merge_equal = kAuto;
+  int64_t bands = kAuto;
+  int64_t affine_waves = kAuto;
+  int64_t xyzz_blocks = kAuto;
+  int64_t ntt_blocks = kAuto;
+  int64_t ntt_slice = kAuto;
+  int64_t vectors = kAuto;
 };
 
 struct Setting {

@@ -142,6 +142,27 @@ TEST_F(CudaBackend, AWitnessIsReadAsItIsFilledAndUploadedOnce) {
   }
 }
 
+TEST_F(CudaBackend, PiecesOfAPassReadTheKeyOnceBetweenThem) {
+  const toy::Key key(toy::random_circuit(6, 12, 3, 15), *cpu);
+  const std::array witness = {toy::random_witness(*key.circuit, 0)};
+  for (const auto& [backend, percent] :
+       {std::pair(gpu.get(), 0), {gpu.get(), 50}, {cpu.get(), 0}}) {
+    backend->tune({.resident_percent = percent});
+    const auto loaded = backend->load(key.plain);
+    loaded->warm(0, work);
+    groth16::Prover prover(*key.plain, witness, {.pass_and_quotient = true, .pieces = 3});
+    ASSERT_EQ(prover.steps(), 4U);
+    Uploads uploads;
+    for (size_t step = prover.steps(); step-- > 0;) {
+      prover.read_ahead(step, work);
+      prover.run_step(step, *loaded, uploads);
+    }
+    EXPECT_TRUE(
+        verify(key.plain->vk, prover.assemble(work)[0], std::span(witness[0].inputs).subspan(1)));
+    EXPECT_LE(uploads.bytes, key.plain->bytes() + (3 * r1cs::Witness::bytes(*key.circuit)));
+  }
+}
+
 TEST_F(CudaBackend, ProvesCircuitsOfFieldElements) {
   expect_proofs(toy::Key(mostly_fields(), *cpu), 2);
 }

@@ -51,7 +51,7 @@ class OrderRun {
     const size_t together = size.is_mostly_bits ? witnesses.size() : 1;
     for (size_t first = 0; first < witnesses.size(); first += together) {
       Arena rest = arena;
-      WitnessPass pass(step_, key_, witnesses.subspan(first, together), order_.await, rest);
+      WitnessPass pass(step_, key_, witnesses.subspan(first, together), order_, rest);
       std::ranges::copy(pass.sums(rest), std::back_inserter(sums_.witnesses));
       if (size.is_mostly_bits || first + 1 < witnesses.size() ||
           witnesses[first] != order_.quotient || rest.left() < scratch_sizes(size).least) {

@@ -20,17 +20,19 @@ constexpr uint32_t kPartsOfAPiece = 8;
 
 WitnessPass::WitnessPass(Step& step, const KeyView& key,
                          std::span<const r1cs::Witness* const> witnesses,
-                         const groth16::Order::Await& await, Arena& arena)
+                         const groth16::Order& order, Arena& arena)
     : step_(step),
       key_(key),
       witnesses_(witnesses),
-      await_(await),
+      await_(order.await),
+      variables_(order.piece.value_or(groth16::Order::Variables{0, key.circuit.aux})),
       fields_only_(groth16::is_mostly_bits(key.circuit)),
       bits_(arena.take<uint64_t>(
           fields_only_ ? 0 : witnesses.size() * r1cs::Witness::bit_words(key.circuit))),
       fields_(arena.take<Fr>(witnesses.size() * key.circuit.is_field.count())),
       view_{static_cast<uint32_t>(witnesses.size()), reinterpret_cast<uint32_t*>(bits_), fields_,
             2 * r1cs::Witness::bit_words(key.circuit), key.circuit.is_field.count()},
+      brought_(variables_.begin / 64 * 64),
       sums_(witnesses.size()) {}
 
 void WitnessPass::bring(uint32_t end) {
@@ -79,33 +81,36 @@ class WitnessPass::Sum {
         step_(pass.step_),
         bases_(pass.key_.arrays[array]),
         members_(groth16::query_members(pass.key_.circuit, query_of(array))),
+        added_(point_of(pass.variables_.begin)),
+        end_(point_of(pass.variables_.end)),
+        resident_end_(std::clamp(bases_.resident(), added_, end_)),
         ring_(step_,
-              chunk_bytes(bases_.source().bytes(bases_.size() - bases_.resident()), arena.left(),
+              chunk_bytes(bases_.source().bytes(end_ - resident_end_), arena.left(),
                           step_.device().tuning()),
               arena),
         longest_(longest_run(arena)),
         words_(arena.take<uint32_t>(ScalarsView::kWords * longest_ * pass.view_.count)) {
-    if (bases_.size() == 0) return;
+    if (added_ == end_) return;
     const groth16::Tuning& tuning = step_.device().tuning();
-    const MsmShape shape{.points = bases_.size(),
+    const MsmShape shape{.points = end_ - added_,
                          .longest_run = longest_,
                          .sets = pass.view_.count,
                          .window_bits = kInG1 ? tuning.window_g1 : tuning.window_g2,
                          .repeats = true};
     step_.timed(kPhase, [&] { msm_.emplace(step_, shape, arena); });
-    ring_.request(bases_, bases_.resident(), bases_.size());
+    ring_.request(bases_, resident_end_, end_);
   }
 
   // Adds the points of the variables below `end`, which must be resident and not a packed array's.
   void add_up_to(uint32_t end) {
-    step_.timed(kPhase, [&] { add_resident(members_ != nullptr ? members_->rank(end) : end); });
+    step_.timed(kPhase, [&] { add_resident(point_of(end)); });
   }
 
   void finish(Point<Group> WitnessSums::* member) {
     if (!msm_) return;
     step_.timed(kPhase, [&] {
       ring_.start_copies();
-      add_resident(bases_.resident());
+      add_resident(resident_end_);
       while (!ring_.empty()) {
         ring_.take([&](const Run& run) { add_run(run); });
         step_.pace();
@@ -121,9 +126,9 @@ class WitnessPass::Sum {
 
   [[nodiscard]] uint32_t longest_run(const Arena& arena) const {
     // A run's scalars take at most a third of the memory.
-    uint64_t longest =
-        std::min<uint64_t>({bases_.size(), std::max(bases_.resident(), ring_.chunk_points(bases_)),
-                            arena.left() / 3 / (sizeof(Fr) * pass_.view_.count)});
+    uint64_t longest = std::min<uint64_t>(
+        {end_ - added_, std::max(resident_end_ - added_, ring_.chunk_points(bases_)),
+         arena.left() / 3 / (sizeof(Fr) * pass_.view_.count)});
     if (!pass_.is_all_brought()) {
       // A little more, since the points are not spread quite evenly over the pieces.
       const uint64_t piece = divide_up(bases_.size(), pass_.pieces());
@@ -132,13 +137,19 @@ class WitnessPass::Sum {
     return std::max<uint64_t>(longest, 1);
   }
 
+  // A packed array has no pieces.
+  [[nodiscard]] uint32_t point_of(uint32_t variable) const {
+    if (variable == pass_.key_.circuit.aux) return bases_.size();
+    return members_ != nullptr ? members_->rank(variable) : variable;
+  }
+
   [[nodiscard]] uint32_t variable_of(uint32_t point) const {
     const uint32_t number = bases_.source().number_in_query(point);
     return members_ != nullptr ? members_->select(number) : number;
   }
 
   void add_resident(uint32_t end) {
-    add_run(bases_.run(added_, end - added_));
+    if (end > added_) add_run(bases_.run(added_, end - added_));
     added_ = end;
   }
 
@@ -167,11 +178,13 @@ class WitnessPass::Sum {
   Step& step_;
   const Bases& bases_;
   const r1cs::Bitmap* members_;
+  uint32_t added_;  // the first point that is still to come
+  uint32_t end_;
+  uint32_t resident_end_;
   Ring ring_;
   uint32_t longest_;
   uint32_t* words_;  // of a run's scalars
   std::optional<Msm<Group>> msm_;
-  uint32_t added_ = 0;  // of the resident points
 };
 
 void WitnessPass::enqueue_between_pieces(const std::function<void()>& enqueue) {
@@ -203,13 +216,15 @@ std::vector<WitnessSums> WitnessPass::sums(Arena arena) {
   step_.wait();
   if (fields_only_) bring(key_.circuit.aux);
   // Two sums at once each want about as much memory as the witness has.
-  if (await_ && !fields_only_ && pieces() > 1 && is_resident(kArrayB) && is_resident(kArrayL) &&
+  const bool is_whole = variables_.end - variables_.begin == key_.circuit.aux;
+  if (await_ && !fields_only_ && is_whole && pieces() > 1 && is_resident(kArrayB) &&
+      is_resident(kArrayL) &&
       arena.left() >= 2 * std::max(r1cs::Witness::bytes(key_.circuit), 32 * kMiB)) {
     sum_b_and_l_together(arena);
   } else {
     // B first: it takes longest, so the most of the witness's filling and upload hides behind it.
     Sum<Group2>(*this, fields_only_ ? kFieldsB : kArrayB, arena).finish(&WitnessSums::b);
-    bring(key_.circuit.aux);
+    bring(variables_.end);
     Sum<Group1>(*this, fields_only_ ? kFieldsL : kArrayL, arena).finish(&WitnessSums::l);
   }
   Sum<Group1>(*this, fields_only_ ? kFieldsA : kArrayA, arena).finish(&WitnessSums::a);

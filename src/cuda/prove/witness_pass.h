@@ -13,7 +13,7 @@ class WitnessPass {
  public:
   // Takes memory for the witnesses from the arena.
   WitnessPass(Step& step, const KeyView& key, std::span<const r1cs::Witness* const> witnesses,
-              const groth16::Order::Await& await, Arena& arena);
+              const groth16::Order& order, Arena& arena);
 
   // One for each witness. A lone witness is uploaded in pieces during the first sums, as it is
   // filled.
@@ -31,7 +31,7 @@ class WitnessPass {
   // Has the variables below `end` on the device, for the work that is enqueued next.
   void bring(uint32_t end);
   void upload_up_to(uint32_t end);
-  [[nodiscard]] bool is_all_brought() const { return brought_ == key_.circuit.aux; }
+  [[nodiscard]] bool is_all_brought() const { return brought_ >= variables_.end; }
   // Leaves the host free to bring the next piece of the witness, if there is one.
   void enqueue_between_pieces(const std::function<void()>& enqueue);
 
@@ -39,11 +39,12 @@ class WitnessPass {
   const KeyView& key_;
   std::span<const r1cs::Witness* const> witnesses_;
   const groth16::Order::Await& await_;
+  groth16::Order::Variables variables_;  // that are summed
   bool fields_only_;
   uint64_t* bits_;
   Fr* fields_;
   WitnessesView view_;
-  uint32_t brought_ = 0;
+  uint32_t brought_;
   std::vector<groth16::WitnessSums> sums_;
 };
 
