@@ -15,10 +15,15 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/work.h"
 #include "groth16/proving_key.h"
 #include "groth16/tuning.h"
 #include "r1cs/witness.h"
+
+namespace filprove {
+class TreeHasher;
+}
 
 namespace filprove::groth16 {
 
@@ -187,6 +192,9 @@ class Backend {
   // not on the curve.
   virtual void run(const PointProgram& program, std::span<const uint8_t> inputs,
                    std::span<uint8_t> outputs, Work& work) = 0;
+
+  // For a sector's trees: see math/tree_hasher.h. It lives as long as the back end.
+  virtual TreeHasher& tree_hasher() { fail(Fault::kUsage, info().name, " builds no trees"); }
 };
 
 }  // namespace filprove::groth16

@@ -31,6 +31,7 @@ struct Tuning {
   int64_t ntt_blocks = kAuto;
   int64_t ntt_slice = kAuto;
   int64_t vectors = kAuto;
+  int64_t tree_warps = kAuto;
 };
 
 struct Setting {
