@@ -13,6 +13,8 @@ const ProofKind& ProofKind::of(Kind kind) {
     case Kind::kWindowPost:
     case Kind::kWinningPost:
       return kPostKind;
+    case Kind::kTrees:
+      break;
   }
   fail(Fault::kInput, "there is no proof kind ", static_cast<int>(kind));
 }
