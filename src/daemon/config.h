@@ -31,16 +31,17 @@ using FrontendSettings =
 std::filesystem::path default_state_folder();
 
 struct Config {
-  template <FrontendSettingsType Settings>
+  template <frontends::FrontendSettingsType Settings>
   [[nodiscard]] Settings& of() {
     return std::get<Settings>(frontends);
   }
-  template <FrontendSettingsType Settings>
+  template <frontends::FrontendSettingsType Settings>
   [[nodiscard]] const Settings& of() const {
     return std::get<Settings>(frontends);
   }
   void for_each_frontend(const auto& visit) {
-    std::apply([&](FrontendSettingsType auto&... each) { (visit(each), ...); }, frontends);
+    std::apply([&](frontends::FrontendSettingsType auto&... each) { (visit(each), ...); },
+               frontends);
   }
   void for_each_frontend(const auto& visit) const {
     std::apply([&](const auto&... each) { (visit(each), ...); }, frontends);
