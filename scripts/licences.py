@@ -16,6 +16,7 @@ COMPILED_IN = {
     "cuda-cudart-static_linux-64",
     "cuda-nvtx-dev",
     "libblst",
+    "libboost-headers",
     "nlohmann_json",
     "tomlplusplus",
 }

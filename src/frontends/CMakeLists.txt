@@ -1,3 +1,4 @@
+find_path(BOOST_INCLUDE boost/beast.hpp REQUIRED)
 find_package(CURL REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(httplib CONFIG REQUIRED)
@@ -16,6 +17,7 @@ add_custom_command(OUTPUT ${page_bytes} DEPENDS ${page_files} web/embed.cmake
 filprove_library(frontends filprove_engine)
 target_sources(filprove_frontends PRIVATE ${page_bytes})
 target_include_directories(filprove_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(http_server.cpp PROPERTIES COMPILE_OPTIONS -isystem${BOOST_INCLUDE})
 target_link_libraries(filprove_frontends PRIVATE filprove_proto gRPC::grpc++_reflection
   absl::log_initialize absl::strings httplib::httplib nlohmann_json::nlohmann_json
   prometheus-cpp::core OpenSSL::SSL)
@@ -25,6 +27,5 @@ target_link_libraries(filprove_frontends PRIVATE anl)
 # With AddressSanitizer, GCC warns falsely about <regex>, which cpp-httplib uses.
 if(FILPROVE_SANITIZE)
   set_source_files_properties(lotus/listener.cpp
-    web/history_routes.cpp web/http_server.cpp web/status_server.cpp
     PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()

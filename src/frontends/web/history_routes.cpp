@@ -1,11 +1,9 @@
 #include "frontends/web/history_routes.h"
 
-#include <httplib.h>
-
 #include <atomic>
-#include <future>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <thread>
 
 #include "base/text.h"
 #include "telemetry/history/json.h"
@@ -90,53 +88,36 @@ std::string show_trend(HistoryReader& history, const Question& question) {
                {"trend", all.empty() ? Json() : trend_json(history, *chosen, period)}});
 }
 
-using Route = std::string (*)(HistoryReader&, const Question&);
-
-std::string read_in_time(Route route, Question question) {
-  static std::atomic<int> readers = 0;
-  const auto give_back = [](void* /*unused*/) { --readers; };
-  const int count = ++readers;
-  std::shared_ptr<void> slot(nullptr, give_back);
-  if (count > kMaxReaders) fail(Fault::kResource, "The history is busy.");
-  std::packaged_task<std::string()> read(
-      [route, question = std::move(question), slot = std::move(slot)] {
-        HistoryReader history(question.state_folder);
-        return route(history, question);
-      });
-  std::future<std::string> answer = read.get_future();
-  std::thread(std::move(read)).detach();
-  if (answer.wait_for(kLongestRead) == std::future_status::timeout) {
-    fail(Fault::kMachine, "The history's disk does not answer.");
-  }
-  return answer.get();
-}
-
-int http_status(const std::exception& thrown) {
-  const auto* error = dynamic_cast<const Error*>(&thrown);
-  if (error != nullptr && error->fault() == Fault::kUsage) return 400;
-  return error != nullptr && error->fault() == Fault::kInput ? 404 : 503;
+int http_status(Fault fault) {
+  if (fault == Fault::kUsage) return 400;
+  return fault == Fault::kInput ? 404 : 503;
 }
 
 }  // namespace
 
-void add_history_routes(httplib::Server& http, const FrontendContext& context) {
-  const auto add = [&](const char* path, Route route) {
-    http.Get(path, [route, is_on = context.recorder != nullptr, folder = context.state_folder](
-                       const httplib::Request& request, httplib::Response& response) {
-      try {
-        if (!is_on) fail(Fault::kInput, "The history is turned off by history.enabled.");
-        const Question question{{request.params.begin(), request.params.end()}, folder};
-        response.set_content(read_in_time(route, question), "application/json");
-      } catch (const std::exception& error) {
-        response.status = http_status(error);
-        response.set_content(error.what(), "text/plain; charset=utf-8");
-      }
-    });
-  };
-  add("/jobs", list_jobs);
-  add("/job", show_job);
-  add("/job/trace", trace_job);
-  add("/trend", show_trend);
+void answer_from_history(const std::shared_ptr<HttpCall>& call, const FrontendContext& context) {
+  using Route = std::string (*)(HistoryReader&, const Question&);
+  static const std::map<std::string, Route> kRoutes = {
+      {"/jobs", list_jobs}, {"/job", show_job}, {"/job/trace", trace_job}, {"/trend", show_trend}};
+  static std::atomic<int> readers = 0;
+  const auto route = kRoutes.find(call->request().path);
+  if (route == kRoutes.end()) return call->respond({404, "There is no such page."});
+  if (context.recorder == nullptr) {
+    return call->respond({404, "The history is turned off by history.enabled."});
+  }
+  if (readers >= kMaxReaders) return call->respond({503, "The history is busy."});
+  ++readers;
+  call->respond_after(kLongestRead, {503, "The history's disk does not answer."});
+  std::thread([call, read = route->second, folder = context.state_folder] {
+    try {
+      HistoryReader history(folder);
+      call->respond({200, read(history, {call->request().parameters, folder}), "application/json"});
+    } catch (const std::exception&) {
+      const Error error = current_error();
+      call->respond({http_status(error.fault()), error.what()});
+    }
+    --readers;
+  }).detach();
 }
 
 }  // namespace filprove::frontends

@@ -7,13 +7,10 @@
 #pragma once
 
 #include "frontends/frontend.h"
-
-namespace httplib {
-class Server;
-}
+#include "frontends/http_server.h"
 
 namespace filprove::frontends {
 
-void add_history_routes(httplib::Server& http, const FrontendContext& context);
+void answer_from_history(const std::shared_ptr<HttpCall>& call, const FrontendContext& context);
 
 }  // namespace filprove::frontends

@@ -1,0 +1,1 @@
+filprove_test(http filprove_frontends)
