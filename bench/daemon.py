@@ -1,7 +1,6 @@
 """A daemon and its clients, driven through the filprove program and the status listener."""
 
 import argparse
-import http.client
 import json
 import subprocess
 import sys
@@ -10,9 +9,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
+import daemons  # noqa: E402
+
+Json = daemons.Json
 PATIENCE_SECONDS = 900
 
 
@@ -30,11 +31,7 @@ def note(text: str) -> None:
 
 
 def wait_until(condition: Callable[[], object], what: str, pause: float = 0.01) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"gave up waiting for {what}")
-        time.sleep(pause)
+    daemons.wait_for(what, condition, PATIENCE_SECONDS, pause)
 
 
 class Call:
@@ -69,67 +66,22 @@ class Call:
         self.finish()
 
 
-class Daemon:
-    """The daemon on one address. After replace(), `process` is the newest of several."""
+class Daemon(daemons.Daemon):
+    """As the script's own flags describe it."""
 
     def __init__(self, options: argparse.Namespace, folder: Path, config: str, keys: Path) -> None:
         self.program = options.filprove
         self.folder = folder
-        self.address = f"unix://{folder}/d.sock"
-        self.replaced: list[subprocess.Popen[bytes]] = []
         self._keys = ["--params", options.params, "--dev-params"]
-        self._log = options.log or folder / "d.log"
-        self._log.write_bytes(b"")
         (folder / "d.toml").write_text(config)
-        self._command = [self.program, "serve", "-c", str(folder / "d.toml"), "-l", self.address]
-        self._command += ["--status-listen", "127.0.0.1:0", "--state", str(folder / "state")]
-        self._command += ["--log-format", "json", "--params", str(keys), "--dev-params"]
-        self._command += options.serve
-        self._start()
-
-    def _start(self, *flags: str) -> None:
-        with self._log.open("ab") as log:
-            self._started_at = log.tell()
-            self.process = subprocess.Popen([*self._command, *flags], stderr=log)
-
-    def records(self, message: str, since: int = 0) -> list[Json]:
-        """The log's records with this message. Ends the program if the daemon has died."""
-        with self._log.open("rb") as log:
-            log.seek(since)
-            text = log.read().decode()
-        if self.process.poll():
-            sys.exit(f"the daemon exited with {self.process.returncode}:\n{text[-3000:]}")
-        found = (json.loads(line) for line in text.split("\n")[:-1] if message in line)
-        return [record for record in found if record.get("message") == message]
-
-    def wait_until_listening(self) -> None:
-        wait_until(lambda: self.records("listening", self._started_at), "the daemon")
-        self._http = self.records("listening", self._started_at)[0]["status"]
-
-    def replace(self) -> None:
-        """Returns once a new daemon has taken over. The old one may still be draining."""
-        self.replaced.append(self.process)
-        self._start("--replace")
-        self.wait_until_listening()
-
-    def wait_for_replaced(self) -> list[int]:
-        """Gives the exit status of each daemon that was replaced."""
-        return [process.wait(PATIENCE_SECONDS) for process in self.replaced]
-
-    def get(self, path: str) -> Json:
-        connection = http.client.HTTPConnection(self._http, timeout=PATIENCE_SECONDS)
-        try:
-            connection.request("GET", path)
-            return json.load(connection.getresponse())
-        finally:
-            connection.close()
-
-    def job(self, name: str) -> Json | None:
-        return next((job for job in self.get("/status")["queue"] if job["job_id"] == name), None)
-
-    def resident_bytes(self) -> int:
-        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("VmRSS:"))
+        flags = ["-c", folder / "d.toml", "--params", keys, "--dev-params", *options.serve]
+        super().__init__(
+            [self.program, "serve", *flags],
+            f"unix://{folder}/d.sock",
+            folder / "state",
+            options.log or folder / "d.log",
+            patience=PATIENCE_SECONDS,
+        )
 
     def sample(self, circuit: str, seed: int) -> Path:
         path = self.folder / f"{circuit}-{seed}.json"
@@ -149,15 +101,11 @@ def serving(
     options: argparse.Namespace, config: str = "", keys: Path | None = None
 ) -> Iterator[Daemon]:
     """The daemon reads its keys from `keys`, if that is given, and not from --params."""
-    with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
-        daemon = Daemon(options, Path(folder), config, keys or options.params)
-        try:
-            daemon.wait_until_listening()
-            yield daemon
-        finally:
-            for process in [*daemon.replaced, daemon.process]:
-                process.kill()
-                process.wait()
+    with (
+        tempfile.TemporaryDirectory(prefix="filprove-") as folder,
+        Daemon(options, Path(folder), config, keys or options.params) as daemon,
+    ):
+        yield daemon
 
 
 def report(figures: Json, checks: dict[str, bool]) -> None:

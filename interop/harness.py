@@ -1,18 +1,23 @@
 """The programs under test, and the files that they share."""
 
 import fcntl
-import json
 import os
 import socket
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+sys.path.append(str(ROOT / "tests/support"))
+import daemons  # noqa: E402
+
+Daemon = daemons.Daemon
+wait_for = daemons.wait_for
+
 BIN = Path(os.environ["FILPROVE_BIN"])
 CACHE = Path(os.environ["FILPROVE_CACHE"])
 ORACLE = Path(os.environ["CARGO_TARGET_DIR"]) / "release/oracle"
@@ -40,14 +45,6 @@ def reference_accepts(request: Path, proof: bytes, params: Path) -> bool:
     result = subprocess.run(command, input=proof, capture_output=True, check=False)
     assert result.returncode == 0 or b"the proof is invalid" in result.stderr, result.stderr
     return result.returncode == 0
-
-
-def wait_for(what: str, condition: Callable[[], Any], seconds: float = 120) -> Any:
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.05)
-    return value
 
 
 @dataclass(frozen=True)
@@ -104,13 +101,6 @@ def started(*command: object, **options: Any) -> Iterator[subprocess.Popen[bytes
             process.kill()
 
 
-@dataclass
-class Daemon:
-    process: subprocess.Popen[bytes]
-    address: str
-    status_address: str
-
-
 @contextmanager
 def serving(
     params: Path,
@@ -121,17 +111,8 @@ def serving(
     config: Path = Path(os.devnull),
 ) -> Iterator[Daemon]:
     """`passed` is a listening socket to give the daemon as systemd would."""
-    options = ["--listen", listen, "--status-listen", "127.0.0.1:0", "--log-format", "json"]
-    options += ["--params", str(params), "--dev-params", "--config", str(config)]
-    options += ["--state", str(log.with_suffix(".state"))]
-    command = [BIN / "filprove", "serve", *options, *flags]
-    if passed:
-        command = ["sh", "-c", 'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&0', "sh", *command]
-    with log.open("w") as out, started(*command, stdin=passed, stderr=out) as process:
-
-        def listening() -> list[str]:
-            assert process.poll() is None, log.read_text()
-            return [line for line in log.read_text().split("\n")[:-1] if '"listening"' in line]
-
-        record = json.loads(wait_for("the daemon", listening)[0])
-        yield Daemon(process, record["address"], record["status"])
+    options = ["--params", params, "--dev-params", "--config", config, *flags]
+    command = [BIN / "filprove", "serve", *options]
+    with Daemon(command, listen, log.with_suffix(".state"), log, passed=passed) as daemon:
+        daemon.address = daemon.listening["address"]
+        yield daemon

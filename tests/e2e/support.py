@@ -1,15 +1,17 @@
 """Running filprove as a user does. $FILPROVE names the program."""
 
 import base64
-import http.client
 import json
 import os
 import subprocess
-import time
+import sys
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar
+from typing import Any, TypeVar
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "tests/support"))
+import daemons  # noqa: E402
 
 PROGRAM = os.environ["FILPROVE"]
 PATIENCE_SECONDS = 300
@@ -47,17 +49,11 @@ def using(keys: Path) -> list[object]:
     return ["--params", keys, "--dev-params", "--backend", "cpu"]
 
 
-def records(log: str) -> list[Json]:
-    """The complete lines of a JSON log."""
-    return [json.loads(line) for line in log.split("\n")[:-1]]
+records = daemons.json_lines
 
 
 def eventually(probe: Callable[[], T | None]) -> T:
-    deadline = time.monotonic() + 60
-    while not (found := probe()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
-    return found
+    return daemons.wait_for("a condition", probe, 60)
 
 
 def decode(text: str) -> bytes:
@@ -83,72 +79,15 @@ def save(path: Path, value: object) -> Path:
     return path
 
 
-class Daemon:
-    """A daemon on a Unix socket in `folder`, logging JSON to a file there or into a pipe."""
+class Daemon(daemons.Daemon):
+    """By default on a Unix socket in `folder`, where its log and state go too."""
 
-    def __init__(
-        self,
-        folder: Path,
-        *arguments: object,
-        pipe: bool = False,
-        address: str = "",
-        **options: Any,
-    ) -> None:
-        self.address = address or f"unix://{folder}/d.sock"
+    def __init__(self, folder: Path, *arguments: object, address: str = "", **options: Any) -> None:
         self.folder = folder
-        listen = ["-l", self.address, "--status-listen", "127.0.0.1:0", "--log-format", "json"]
-        if "--status-listen" in arguments:
-            del listen[2:4]
-        if "--state" not in arguments:
-            listen += ["--state", str(folder / "state")]
-        with (folder / "d.log").open("wb") as file:
-            self.process = subprocess.Popen(
-                command(*arguments, *listen),
-                stderr=subprocess.PIPE if pipe else file,
-                bufsize=0,
-                **options,
-            )
-        self._source: IO[bytes] = self.process.stderr or (folder / "d.log").open("rb")
-        self._log = b""
-
-    def __enter__(self) -> Self:
-        try:
-            self.http = eventually(self._status_address).removeprefix("http://").rstrip("/")
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        self._source.close()
-
-    def _status_address(self) -> str | None:
-        while line := self._source.readline():
-            self._log += line
-            for record in records(self._log.decode()):
-                if record["message"] == "listening":
-                    return record["status"]
-        assert self.process.poll() is None, self._log
-        return None
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def log(self) -> list[Json]:
-        """All records so far. From a pipe, only once the daemon has gone."""
-        self._log += self._source.read()
-        return records(self._log.decode())
-
-    def fetch(self, path: str) -> tuple[int, str]:
-        with closing(http.client.HTTPConnection(self.http, timeout=60)) as connection:
-            connection.request("GET", path)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-
-    def get(self, path: str) -> Json:
-        return json.loads(self.fetch(path)[1])
+        address = address or f"unix://{folder}/d.sock"
+        super().__init__(
+            command(*arguments), address, folder / "state", folder / "d.log", **options
+        )
 
     def prove_command(self, request: Path, *more: object) -> list[object]:
         out = self.folder / "d.proof"
