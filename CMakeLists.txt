@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.28)
-project(filprove VERSION 0.2.0 LANGUAGES CXX)
+project(filprove VERSION 0.3.0 LANGUAGES CXX)
 
 option(FILPROVE_CUDA "Build the CUDA back end" ON)
 option(FILPROVE_TESTS "Build tests and benchmarks" ON)

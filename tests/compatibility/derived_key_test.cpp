@@ -1,5 +1,5 @@
-// Keys that release 0.1.0 wrote still open and prove.
-#include "support/toy_key.h"
+// Keys that releases wrote still open and prove, and their checkpoints resume.
+#include "support/derivation_cases.h"
 
 namespace filprove::toy {
 namespace {
@@ -15,6 +15,24 @@ TEST(Release010, ItsDerivedKeyGivesTheProofsOfItsPlainKey) {
   const auto cpu = cpu::open_backend();
   EXPECT_EQ(verified_proofs(*derived, *cpu->load(derived), 2),
             verified_proofs(*plain, *cpu->load(plain), 2));
+}
+
+TEST(Release020, ItsCheckpointResumesWithoutRepeatingAPiece) {
+  constexpr int kDoneBefore = 20;
+  const auto plain =
+      groth16::ProvingKey::open("tests/compatibility/0.1.0/toy.params", random_circuit(1, 2, 3, 2));
+  const Folder folder;
+  const auto cpu = cpu::open_backend();
+  const auto programs_for = [&](const std::filesystem::path& path) {
+    Work work;
+    StoppingRun run(*cpu);
+    derive_key(plain, path, std::ref(run), work);
+    EXPECT_TRUE(read_file(path) == read_file("tests/compatibility/0.1.0/toy.derived"));
+    return run.count();
+  };
+  copy_file("tests/compatibility/0.2.0/toy.derived.partial", folder / "old.derived.partial");
+  EXPECT_EQ(programs_for(folder / "old.derived"),
+            programs_for(folder / "new.derived") - kDoneBefore);
 }
 
 }  // namespace

@@ -1,21 +1,21 @@
 """The names on which other programs rely: flags, JSON fields, metrics and the gRPC service.
 
-Run alone, it prints those of $FILPROVE. See tests/compatibility/README.md.
+record_release.py saves those of a release.
 """
 
 import json
 import re
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from support import Daemon, refusal, result_of, run, using
+from support import Daemon, eventually, refusal, result_of, run, using
 
 COMMANDS = [
     *["", "serve", "prove", "verify", "check", "circuit", "sample", "status", "doctor"],
     *["params list", "params check", "params generate", "params derive"],
     *["bench", "bench compare", "bench ablate"],
+    *["params fetch", "jobs", "jobs show", "jobs export", "jobs compare", "config"],
+    *["processor c2", "processor snap_prove"],
 ]
 
 Surface = dict[str, list[str]]
@@ -29,8 +29,8 @@ def fields(value: object, path: str = "") -> Iterator[str]:
     elif isinstance(value, list):
         for inner in value:
             yield from fields(inner, path + "[]")
-    # Which phases have spans, and which one moved most, depends on the run.
-    if path and not re.search(r"phases\.|cause$", path):
+    # Which phases have spans, which one moved most and what changed depends on the run.
+    if path and not re.search(r"phases\.|cause$|changes\[\]", path):
         yield path
         if value is not None:
             kind = type(value).__name__
@@ -73,6 +73,7 @@ def results(keys: Path, request: Path, folder: Path) -> dict[str, object]:
         "sample": result_of("sample", "wpost-2k", "--out", folder / "sample.json"),
         "params list": result_of("params", "list", *using(keys)),
         "params check": result_of("params", "check", *using(keys)),
+        "config": result_of("config", "-c", "/dev/null", "-l", "127.0.0.1:0", *using(keys)),
         "doctor": result_of("doctor", *using(keys)),
         "bench": json.loads(report.read_text()),
         "bench compare": result_of("bench", "compare", report, report),
@@ -86,7 +87,15 @@ def served(keys: Path, request: Path, folder: Path) -> tuple[dict[str, object], 
     with Daemon(folder, "serve", *using(keys)) as daemon:
         run(*daemon.prove_command(request))
         refusal(*daemon.prove_command(bad))
-        found = {path: daemon.get(path) for path in ["/status", "/timeline", "/trace"]}
+        run(*daemon.prove_command(request, "--id", "last"))
+        eventually(lambda: daemon.fetch("/job?id=last")[0] == 200)
+        routes = ["/status", "/timeline", "/trace", "/jobs", "/trend"]
+        routes += ["/job?id=last", "/job/trace?id=last"]
+        found = {path: daemon.get(path) for path in routes}
+        assert [daemon.fetch(path)[0] for path in ["/", "/health", "/ready"]] == [200] * 3
+        state = ["--state", folder / "state"]
+        found["jobs"] = result_of("jobs", *state)
+        found["jobs show"] = result_of("jobs", "show", "last", *state)
         found["status"] = result_of("status", "--server", daemon.address)
         logged = {record["message"]: record for record in daemon.log()}
         for message in ["listening", "job done", "job failed"]:
@@ -106,16 +115,3 @@ def surface(keys: Path, request: Path, proto: Path, folder: Path) -> Surface:
     found = flags() | service(proto) | {"metrics": metrics}
     found |= {f"JSON of {name}": list(fields(value)) for name, value in documents.items()}
     return {name: sorted(set(names)) for name, names in found.items()}
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        run("params", "generate", "wpost-2k", *using(folder / "keys"))
-        run("sample", "wpost-2k", "--out", folder / "request.json")
-        found = surface(folder / "keys", folder / "request.json", Path(sys.argv[1]), folder)
-    print(json.dumps(found, indent=1))
-
-
-if __name__ == "__main__":
-    main()

@@ -32,7 +32,7 @@ def json_lines(log: str) -> list[Json]:
 
 class Daemon:
     """A daemon with an address and a state folder of its own. As a context manager, it waits until
-    the daemon listens, and kills it at the end. After replace(), `process` is the newest of several.
+    the daemon listens, and kills it at the end. After replace(), `process` is the newest one.
 
     The JSON log goes to `log`, or with `pipe` into a pipe that is read only on demand. `passed` is
     a listening socket to hand over as systemd would. `options` go to Popen.
