@@ -4,6 +4,7 @@
 
 #include "cpu/key_points.h"
 #include "cpu/loaded_key.h"
+#include "cpu/tree_hasher.h"
 
 namespace filprove::cpu {
 namespace {
@@ -45,8 +46,11 @@ class CpuBackend : public groth16::Backend {
     run_program(program, inputs, outputs, work);
   }
 
+  TreeHasher& tree_hasher() override { return tree_hasher_; }
+
  private:
   groth16::Tuning tuning_;
+  CpuTreeHasher tree_hasher_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "cuda/derive/key_points.h"
 #include "cuda/key/loaded_key.h"
+#include "cuda/trees/tree_hasher.h"
 
 namespace filprove::cuda {
 namespace {
@@ -42,8 +43,11 @@ class CudaBackend : public groth16::Backend {
     run_program(device_, program, inputs, outputs, work);
   }
 
+  TreeHasher& tree_hasher() override { return tree_hasher_; }
+
  private:
   Device device_;
+  CudaTreeHasher tree_hasher_{device_};
 };
 
 }  // namespace

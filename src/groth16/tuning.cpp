@@ -26,6 +26,8 @@ std::span<const Setting> settings() {
       {"resident_percent", &Tuning::resident_percent, 0, 100,
        "most of a key that stays on the GPU, or for the CPU in memory"},
       {"threads", &Tuning::threads, 1, 1024, "host threads that a back end uses"},
+      {"tree_warps", &Tuning::tree_warps, 1, 12,
+       "GPU: warps on a multiprocessor that hash a sector's trees"},
       {"merge_equal", &Tuning::merge_equal, 0, 1,
        "GPU: 1 adds up the points of equal witness values before the MSM"},
   });

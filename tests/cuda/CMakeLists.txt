@@ -1,10 +1,11 @@
 # The same tests twice: with the kernels built as plain C++ on an emulated device, and on the GPU.
 add_library(cuda_test_cases OBJECT kernels_test.cpp msm_test.cpp backend_test.cpp
-  ntt_test.cpp point_program_test.cpp rows_test.cpp)
+  ntt_test.cpp point_program_test.cpp rows_test.cpp trees_test.cpp)
 target_include_directories(cuda_test_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_test_cases PUBLIC filprove_cpu GTest::gmock GTest::gtest_main)
 
-file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/kernels/*.cu)
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/kernels/*.cu
+  ${PROJECT_SOURCE_DIR}/src/cuda/trees/*.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 add_library(emulated_cuda STATIC emulated_runtime.cpp ${kernels} $<TARGET_OBJECTS:filprove_cuda_host>)
 # The kernels read the host's types as their own, which have the same bytes.
