@@ -1,0 +1,1 @@
+filprove_library(sectors filprove_filecoin)
