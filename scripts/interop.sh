@@ -4,7 +4,7 @@ set -euo pipefail
 source scripts/common.sh
 need cargo go haproxy
 
-build filprove witness_dump prove_fixed
+build filprove witness_dump prove_fixed vanilla_dump
 build_oracle
 cargo_damocles build
 generate_go_stubs

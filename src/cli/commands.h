@@ -19,9 +19,12 @@ void add_status(Command& parent);
 void add_jobs(Command& parent);
 void add_config(Command& parent);
 void add_doctor(Command& parent);
+void add_sector(Command& parent);
 void add_processor(Command& parent);
 // Under params.
 void add_params_fetch(Command& parent);
+// Under bench.
+void add_bench_trees(Command& parent);
 
 // In the order of --help.
 inline constexpr std::array kCommands = {
@@ -38,6 +41,7 @@ inline constexpr std::array kCommands = {
     add_jobs,
     add_config,
     add_doctor,
+    add_sector,
     add_processor,
     // clang-format on
 };

@@ -14,7 +14,7 @@ add_custom_command(OUTPUT ${page_bytes} DEPENDS ${page_files} web/embed.cmake
   COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DOUTPUT=${page_bytes}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/web/embed.cmake)
 
-filprove_library(frontends filprove_engine)
+filprove_library(frontends filprove_engine filprove_sectors)
 target_sources(filprove_frontends PRIVATE ${page_bytes})
 target_include_directories(filprove_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(http_server.cpp PROPERTIES COMPILE_OPTIONS -isystem${BOOST_INCLUDE})

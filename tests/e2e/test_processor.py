@@ -133,4 +133,4 @@ def test_it_ends_when_its_parent_has_gone(waiting):
 
 
 def test_other_stages_are_refused():
-    assert "choose c2 or snap_prove" in refusal("processor", "window_post", status=2)
+    assert "choose pc2, c2, snap_encode" in refusal("processor", "pc1", status=2)

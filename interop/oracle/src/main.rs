@@ -6,6 +6,7 @@ mod post;
 mod registry;
 mod request;
 mod scheme;
+mod sector;
 mod snap;
 mod stream;
 mod synthetic;
@@ -85,6 +86,8 @@ enum Command {
     },
     /// Seal small sectors and write a request for them
     Make(make::Options),
+    /// Seal one sector, keep its files, and print its commitments as JSON
+    Seal(sector::Options),
     /// Write one partition's values: the inputs, then the aux variables, as 32 bytes LE each
     Witness {
         request: PathBuf,
@@ -261,6 +264,7 @@ fn main() -> Result<()> {
         }),
         Command::SealInputs { seed } => seal_inputs(seed),
         Command::Make(options) => make::make(&options),
+        Command::Seal(options) => sector::seal(&options),
         Command::Witness {
             request,
             partition,

@@ -2,15 +2,14 @@
 
 use std::{
     env,
-    fs::{self, File},
     path::{Path, PathBuf},
 };
 
 use anyhow::{ensure, Result};
 use clap::Args;
 use filecoin_proofs::{
-    self as proofs, PaddedBytesAmount, PieceInfo, PoRepConfig, PrivateReplicaInfo,
-    SealPreCommitOutput, SectorShapeBase as Shape, SectorUpdateConfig, UnpaddedBytesAmount,
+    self as proofs, PoRepConfig, PrivateReplicaInfo, SealPreCommitOutput, SectorShapeBase as Shape,
+    SectorUpdateConfig,
 };
 use filecoin_proofs_api::{seal::VanillaSealProof, ApiFeature, SectorId};
 use rand::{RngCore, SeedableRng};
@@ -20,6 +19,7 @@ use crate::{
     porep,
     registry::{Kind, ProofType},
     request::{prover_id, Request},
+    sector::{external_pc2, Files},
     synthetic,
 };
 
@@ -48,6 +48,12 @@ pub struct Options {
     /// For synthetic PoRep: open only the challenged nodes, which gives the same C1 much sooner
     #[arg(long)]
     only_challenged: bool,
+    /// Keep the sectors here, each in a folder named by its number
+    #[arg(long)]
+    folder: Option<PathBuf>,
+    /// Leave PC2 to this shell command, as Lotus's --external-pc2 does
+    #[arg(long)]
+    pc2: Option<String>,
 }
 
 /// 32 random bytes that are a field element.
@@ -56,35 +62,6 @@ pub fn random_element(rng: &mut ChaCha8Rng) -> [u8; 32] {
     rng.fill_bytes(&mut bytes);
     bytes[31] &= 0x3f;
     bytes
-}
-
-/// A sector's files: one piece that fills it, room for its replica, and a cache folder.
-struct Files {
-    staged: PathBuf,
-    replica: PathBuf,
-    cache: PathBuf,
-    pieces: [PieceInfo; 1],
-}
-
-impl Files {
-    /// The piece is random, or zeros without `rng`.
-    fn stage(folder: &Path, size: u64, rng: Option<&mut ChaCha8Rng>) -> Result<Self> {
-        let [staged, replica, cache] = ["staged", "replica", "cache"].map(|name| folder.join(name));
-        fs::create_dir_all(&cache)?;
-        File::create(&replica)?.set_len(size)?;
-        let length = UnpaddedBytesAmount::from(PaddedBytesAmount(size));
-        let mut data = vec![0; usize::from(length)];
-        if let Some(rng) = rng {
-            rng.fill_bytes(&mut data);
-        }
-        let (piece, _) = proofs::add_piece(&data[..], File::create(&staged)?, length, &[])?;
-        Ok(Self {
-            staged,
-            replica,
-            cache,
-            pieces: [piece],
-        })
-    }
 }
 
 struct Sealed {
@@ -127,8 +104,13 @@ impl Maker<'_> {
             ticket,
             &files.pieces,
         )?;
-        let commitments =
-            proofs::seal_pre_commit_phase2(&config, labels, &files.cache, &files.replica)?;
+        let commitments = match &self.options.pc2 {
+            Some(command) => {
+                let id = (self.options.miner, sector);
+                external_pc2(command, seal_type, id, &files, labels.comm_d)?
+            }
+            None => proofs::seal_pre_commit_phase2(&config, labels, &files.cache, &files.replica)?,
+        };
         Ok(Sealed {
             files,
             ticket,
@@ -288,7 +270,7 @@ pub fn make(options: &Options) -> Result<()> {
     let mut maker = Maker {
         options,
         request: Request::new(proof_type, options.miner),
-        folder: folder.path(),
+        folder: options.folder.as_deref().unwrap_or(folder.path()),
         rng: ChaCha8Rng::seed_from_u64(options.seed),
     };
     match options.kind {

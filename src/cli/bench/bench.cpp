@@ -159,6 +159,7 @@ struct Bench {
     add_server_flags(command).excludes("--set").excludes("--derived");
     add_bench_compare(command);
     add_bench_ablate(command);
+    add_bench_trees(command);
   }
   [[nodiscard]] int run(const Options& options) const;
 

@@ -3,7 +3,6 @@
 #include <absl/strings/str_join.h>
 
 #include "base/text.h"
-#include "filecoin/excerpt.h"
 #include "filecoin/porep/seal.h"
 #include "filecoin/spelling.h"
 
@@ -13,6 +12,8 @@ namespace {
 using filecoin::Kind;
 
 constexpr size_t kMaxPartitions = 16;
+constexpr std::array<std::string_view, 6> kStageNames = {
+    "pc2", "c2", "snap_encode", "snap_prove", "window_post", "winning_post"};
 
 filecoin::Request read_c2(const JsonObject& task) {
   const uint64_t miner = task["miner_id"].integer();
@@ -44,27 +45,31 @@ filecoin::Request read_snap(const JsonObject& task) {
 
 }  // namespace
 
-Kind parse_stage(std::string_view name) {
-  for (const Kind kind : {Kind::kPorep, Kind::kSnap}) {
-    if (name == stage_name(kind)) return kind;
+std::optional<Stage> stage_named(std::string_view name) {
+  for (size_t i = 0; i < kStageNames.size(); ++i) {
+    if (name == kStageNames[i]) return static_cast<Stage>(i);
   }
-  fail(Fault::kUsage, "there is no processor for the stage ", filecoin::excerpt(name),
-       "; choose c2 or snap_prove");
+  return std::nullopt;
 }
 
-std::string_view stage_name(Kind kind) { return kind == Kind::kPorep ? "c2" : "snap_prove"; }
+std::string stage_names() { return absl::StrJoin(kStageNames, ", "); }
 
 filecoin::Request read_task(Kind kind, const JsonText& task) {
   return kind == Kind::kPorep ? read_c2(task.object()) : read_snap(task.object());
 }
 
-std::string ready_line(Kind kind) { return concat(stage_name(kind), " processor ready\n"); }
-
-std::string proof_line(Kind kind, uint64_t id, std::string_view proof) {
+std::string proof_output(Kind kind, std::string_view proof) {
   std::vector<int> numbers;
   for (const char byte : proof) numbers.push_back(static_cast<uint8_t>(byte));
-  std::string output = concat('[', absl::StrJoin(numbers, ","), ']');
-  if (kind == Kind::kPorep) output = concat(R"({"proof":)", output, '}');
+  const std::string list = concat('[', absl::StrJoin(numbers, ","), ']');
+  return kind == Kind::kPorep ? concat(R"({"proof":)", list, '}') : list;
+}
+
+std::string ready_line(Stage stage) {
+  return concat(kStageNames.at(static_cast<size_t>(stage)), " processor ready\n");
+}
+
+std::string output_line(uint64_t id, std::string_view output) {
   return concat(R"({"id":)", id, R"(,"err_msg":null,"output":)", output, "}\n");
 }
 

@@ -11,7 +11,6 @@
 #include "base/log.h"
 #include "base/pause.h"
 #include "filecoin/limits.h"
-#include "frontends/damocles/messages.h"
 #include "frontends/task_threads.h"
 
 namespace filprove::frontends::damocles {
@@ -28,6 +27,12 @@ constexpr milliseconds kFirstPause{250};
 constexpr milliseconds kLongestPause = seconds(5);
 // How long requests still wait for an absent daemon once stdin has ended.
 constexpr seconds kPatienceAtEnd{30};
+
+// How long a task waits for the daemon. After an epoch, or a deadline, a PoSt is of no use.
+Clock::duration patience(Stage stage) {
+  if (stage == Stage::kWinningPost) return seconds(30);
+  return stage == Stage::kWindowPost ? std::chrono::minutes(30) : Clock::duration::max();
+}
 
 struct Line {
   std::string text;
@@ -67,10 +72,10 @@ class LineReader {
 
 class Processor : public Work {
  public:
-  Processor(filecoin::Kind kind, const Prove& prove) : kind_(kind), prove_(prove) {}
+  Processor(Stage stage, const Services& services) : stage_(stage), services_(services) {}
 
   void run() {
-    write(ready_line(kind_));
+    write(ready_line(stage_));
     LineReader reader;
     while (std::optional<Line> line = reader.next()) {
       checkpoint();
@@ -112,13 +117,13 @@ class Processor : public Work {
       }
       const JsonObject request = JsonText::of(line.text, "request").object();
       id = request["id"].integer();
-      engine::Submission submission{.request = read_task(kind_, request["task"]), .observer = this};
+      const Errand errand = read_errand(stage_, *id, request["task"]);
       std::string().swap(line.text);
-      submission.request_id = kind_ == filecoin::Kind::kPorep
-                                  ? concat("damocles-c2-f0", submission.request.miner_id, '-',
-                                           submission.request.sector_number)
-                                  : concat("damocles-snap-", getpid(), '-', *id);
-      write(proof_line(kind_, *id, prove_patiently(submission, stop)));
+      const auto prove = [&, start = Clock::now()](engine::Submission submission) {
+        submission.observer = this;
+        return prove_patiently(submission, start, stop);
+      };
+      write(output_line(*id, errand({prove, services_.build_trees}, *this)));
     } catch (const std::exception& error) {
       if (id) {
         log_error("request failed", {{"id", *id}, {"reason", error.what()}});
@@ -129,14 +134,15 @@ class Processor : public Work {
     }
   }
 
-  std::string prove_patiently(const engine::Submission& submission, const std::stop_token& stop) {
+  std::string prove_patiently(const engine::Submission& submission, Clock::time_point start,
+                              const std::stop_token& stop) {
     std::string last_reason;
     for (milliseconds pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
       try {
-        return prove_(submission);
+        return services_.prove(submission);
       } catch (const Error& error) {
         const bool is_late = error.fault() != Fault::kResource && Clock::now() > give_up_at_.load();
-        if (!error.can_retry() || is_late) throw;
+        if (!error.can_retry() || is_late || Clock::now() - start > patience(stage_)) throw;
         if (std::exchange(last_reason, error.what()) != error.what()) {
           log_warn("waiting for the daemon",
                    {{"job", submission.request_id}, {"reason", error.what()}});
@@ -154,8 +160,8 @@ class Processor : public Work {
     }
   }
 
-  const filecoin::Kind kind_;
-  const Prove& prove_;
+  const Stage stage_;
+  const Services& services_;
   std::mutex output_mutex_;
   std::atomic<bool> lost_answer_ = false;
   std::atomic<Clock::time_point> give_up_at_ = Clock::time_point::max();
@@ -164,6 +170,6 @@ class Processor : public Work {
 
 }  // namespace
 
-void run_processor(filecoin::Kind kind, const Prove& prove) { Processor(kind, prove).run(); }
+void run_processor(Stage stage, const Services& services) { Processor(stage, services).run(); }
 
 }  // namespace filprove::frontends::damocles
