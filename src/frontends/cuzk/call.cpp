@@ -67,6 +67,12 @@ grpc::Status status_of_current_exception() {
   }
 }
 
+grpc::Status encode(const google::protobuf::MessageLite& message, grpc::ByteBuffer& bytes) {
+  bool owns_buffer = false;
+  return grpc::SerializationTraits<google::protobuf::MessageLite>::Serialize(message, &bytes,
+                                                                             &owns_buffer);
+}
+
 Call& Call::begin(grpc::CallbackServerContext& context, const Uploads& uploads, Begun begun) {
   const std::shared_ptr<Call> call(new Call(context));
   call->self_ = call;
@@ -136,6 +142,17 @@ void Call::OnReadDone(bool ok) {
   refuse(status_of(StatusCode::INVALID_ARGUMENT, "the call brought no whole request"));
 }
 
+bool Call::is_finished() {
+  const std::scoped_lock lock(mutex_);
+  return finished_;
+}
+
+std::optional<Clock::time_point> Call::deadline() const {
+  const auto left = deadline_ - std::chrono::system_clock::now();
+  if (left > std::chrono::years(1)) return std::nullopt;
+  return Clock::now() + left;
+}
+
 bool Call::claim_finish() {
   const std::scoped_lock lock(mutex_);
   return !std::exchange(finished_, true);
@@ -143,9 +160,7 @@ bool Call::claim_finish() {
 
 void Call::answer(const google::protobuf::MessageLite& message) {
   if (!claim_finish()) return;
-  bool owns_buffer = false;
-  const grpc::Status status = grpc::SerializationTraits<google::protobuf::MessageLite>::Serialize(
-      message, &response_, &owns_buffer);
+  const grpc::Status status = encode(message, response_);
   if (status.ok()) {
     StartWriteAndFinish(&response_, {}, status);
   } else {

@@ -25,6 +25,8 @@ struct Refusal {
 // Inside a catch block: the status for a Refusal, an Error or any other std::exception.
 grpc::Status status_of_current_exception();
 
+grpc::Status encode(const google::protobuf::MessageLite& message, grpc::ByteBuffer& bytes);
+
 // The first of answer(), refuse() and the client's departure ends the call. Methods may come from
 // any thread. What a Begun or a Handler throws becomes the call's status.
 class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
@@ -44,6 +46,12 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
   void answer(const google::protobuf::MessageLite& message);
   void refuse(grpc::Status status);
   void refuse(const Error& error);
+  void refuse_on_error(const std::function<void()>& step);
+  [[nodiscard]] bool is_finished();
+
+  // The client's IP address, or "local" on a Unix socket.
+  [[nodiscard]] const std::string& peer() const { return upload_->peer(); }
+  [[nodiscard]] std::optional<Clock::time_point> deadline() const;
 
   // The rest is for the handler.
   engine::Admission take_admission();
@@ -62,7 +70,6 @@ class Call : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
 
   // Whether this is the one that may finish the call.
   bool claim_finish();
-  void refuse_on_error(const std::function<void()>& step);
   void stop_work();
 
   void OnReadDone(bool ok) override;

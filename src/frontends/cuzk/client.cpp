@@ -102,6 +102,10 @@ Client::Client(const std::string& address, const ClientTls& tls)
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Retries would keep a second copy of the request.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // A call to a host that has vanished fails after these two times.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Each client gets a connection of its own, which ends with it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   connection_->stub = wire::ProvingEngine::NewStub(

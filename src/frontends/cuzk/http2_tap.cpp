@@ -91,7 +91,7 @@ void Http2Tap::from_client(std::string_view bytes, std::string& out) {
 void Http2Tap::begin_client_frame(std::string& out) {
   if (inbound_.type == kHeaders && inbound_.stream > last_stream_) {
     untagged_stream_ = last_stream_ = inbound_.stream;
-    auto [number, upload] = uploads_.open();
+    auto [number, upload] = uploads_.open(peer_);
     calls_[inbound_.stream] = {number, std::move(upload)};
   }
   // The request's headers end with ours.

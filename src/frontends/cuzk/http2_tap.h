@@ -23,7 +23,8 @@ class Http2Tap {
   // What a call may send beyond its allowed message. gRPC's own services read without asking.
   static constexpr uint64_t kMaxUnasked = 256 << 10;
 
-  explicit Http2Tap(Uploads& uploads) : uploads_(uploads) {}
+  explicit Http2Tap(Uploads& uploads, std::string peer = "")
+      : uploads_(uploads), peer_(std::move(peer)) {}
   Http2Tap(const Http2Tap&) = delete;
   Http2Tap& operator=(const Http2Tap&) = delete;
   ~Http2Tap();
@@ -75,6 +76,7 @@ class Http2Tap {
   void send_goaway_if_due(std::string& out);
 
   Uploads& uploads_;
+  const std::string peer_;
   size_t preface_left_ = 24;
   Frame inbound_;
   Frame outbound_;

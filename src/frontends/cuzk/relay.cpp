@@ -17,7 +17,7 @@ constexpr seconds kLinger{1};
 class Relay : public Connection {
  public:
   Relay(Transport client, Uploads& uploads, SocketPairs& pairs)
-      : client_(std::move(client)), tap_(uploads), pairs_(pairs) {}
+      : client_(std::move(client)), tap_(uploads, client_.peer()), pairs_(pairs) {}
 
   [[nodiscard]] Interest interest() const override {
     Interest interest{.due = has_more_ ? Clock::time_point::min() : next_check_};

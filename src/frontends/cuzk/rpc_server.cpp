@@ -19,11 +19,11 @@ namespace {
 constexpr std::chrono::seconds kGraceForCalls{2};
 constexpr size_t kMaxConnections = 1024;
 constexpr int kMaxCallsPerConnection = 4096;
-constexpr int kMaxBlockingCalls = 16;  // PreloadSRS and EvictSRS, which hold a thread each
+constexpr int kMaxThreads = 16;  // for gRPC's own services
 
 void set_transport(grpc::ServerBuilder& builder, const CuzkSettings& settings) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(settings.max_message_bytes));
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxBlockingCalls + 1));
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMaxThreads));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
   // A call can send only this much until the service reads it. Probing would widen the window.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 65535);
@@ -31,6 +31,8 @@ void set_transport(grpc::ServerBuilder& builder, const CuzkSettings& settings) {
   // Notices a client whose host has vanished, so that its job is cancelled.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // A client may do the same, as often as it likes. By default gRPC hangs up on the third ping.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
 }
 
 // An address that the operator chose is served even if systemd passes a socket on another.
@@ -104,7 +106,7 @@ struct RpcServer::Running {
   Uploads uploads;
   const size_t most_connections = connection_limit(kMaxConnections, kDescriptorsPerRelay);
   SocketPairs pairs{most_connections, std::bind_front(&Running::serve, this)};
-  std::shared_ptr<grpc::Service> service;
+  std::shared_ptr<void> service;
   std::unique_ptr<grpc::Server> server;
   std::optional<Acceptor> acceptor;
 };
@@ -121,9 +123,7 @@ RpcServer::RpcServer(const CuzkSettings& settings, const FrontendContext& contex
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   set_transport(builder, settings);
-  running_->service =
-      make_service(context.engine, context.metrics, running_->uploads, settings.max_message_bytes);
-  builder.RegisterService(running_->service.get());
+  running_->service = add_service(builder, context, running_->uploads, settings.max_message_bytes);
   running_->server = builder.BuildAndStart();
   if (!running_->server) fail(Fault::kMachine, "gRPC does not start; the log says why");
   running_->server->GetHealthCheckService()->SetServingStatus("cuzk.v1.ProvingEngine", true);

@@ -1,21 +1,27 @@
 #include "frontends/cuzk/rpc_service.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <grpcpp/generic/callback_generic_service.h>
+#include <grpcpp/server_builder.h>
 
 #include "base/bytes.h"
 #include "cuzk/v1/proving.grpc.pb.h"
 #include "frontends/cuzk/call.h"
 #include "frontends/cuzk/messages.h"
+#include "frontends/task_threads.h"
 
 namespace filprove::frontends {
 namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::io::CodedInputStream;
-using grpc::ServerContext;
 using grpc::StatusCode;
 
 constexpr uint64_t kMaxBytesWithoutJob = 64 * kKiB;
+// gRPC unpacks a request before it says how large that is, and gzip can make 1,000 bytes of one.
+constexpr uint64_t kMaxPackedBytesWithoutJob = 2 * kKiB;
+constexpr size_t kMaxBlockingCalls = 16;
+constexpr std::chrono::seconds kEpoch{30};
 
 // Walks the encoded message without building it: an empty list entry takes two bytes to send and
 // forty to hold, so the limit on a message's size does not bound its memory.
@@ -84,58 +90,114 @@ engine::Application application_of(const Preview& preview, bool is_wrapped) {
   return application;
 }
 
-void check_size(const Preview& preview, uint64_t limit, std::string_view setting) {
-  if (preview.bytes <= limit) return;
-  fail(Fault::kResource, "the request has ", preview.bytes, " bytes, and the limit is ", limit,
-       setting);
+// A call's deadline is its job's only if it waits for the proof. Curio gives every call the same
+// half hour, which says nothing of when a block is due.
+telemetry::Origin origin_of(const Call& call, filecoin::Kind kind, bool waits_for_proof) {
+  telemetry::Origin origin{.caller = "grpc " + call.peer()};
+  const std::optional<Clock::time_point> deadline = call.deadline();
+  if (waits_for_proof && deadline &&
+      (kind != filecoin::Kind::kWinningPost || *deadline < Clock::now() + kEpoch)) {
+    origin.deadline = deadline;
+  }
+  return origin;
+}
+
+engine::Submission submission_of(const Call& call, wire::SubmitProofRequest& message,
+                                 bool waits_for_proof) {
+  engine::Submission submission = take_submission(message);
+  const filecoin::Request& request = submission.request;
+  submission.origin = origin_of(call, request.kind, waits_for_proof);
+  submission.origin.miner = request.miner_id;
+  // Zero may be a field that was left out.
+  if (!filecoin::names_of(request.kind).is_post && request.sector_number != 0) {
+    submission.origin.sectors = {request.sector_number};
+  }
+  return submission;
+}
+
+void check_size(uint64_t bytes, uint64_t limit, std::string_view setting) {
+  if (bytes <= limit) return;
+  fail(Fault::kResource, "the request has ", bytes, " bytes, and the limit is ", limit, setting);
 }
 
 // Stops when the call's deadline passes or its client goes.
 class CallWork : public Work {
  public:
-  explicit CallWork(const ServerContext& context) : context_(context) {}
+  explicit CallWork(Call& call) : call_(call) {}
   void checkpoint() override {
-    if (context_.IsCancelled()) fail(Fault::kCancelled, "the caller has gone");
+    if (call_.is_finished()) fail(Fault::kCancelled, "the caller has gone");
   }
 
  private:
-  const ServerContext& context_;
+  Call& call_;
 };
 
-// Methods take their requests as bytes, so that the fields can be counted before the message is
-// built, and moved from afterwards.
-class Service : public wire::ProvingEngine::Service {
+// Reflection lists only a service that has a method of the ordinary kind. This is that one.
+class MetricsMethod
+    : public wire::ProvingEngine::WithRawCallbackMethod_GetMetrics<wire::ProvingEngine::Service> {
+ public:
+  MetricsMethod(const engine::Engine& engine, const Metrics& metrics)
+      : engine_(engine), metrics_(metrics) {
+    const auto& service = *wire::ProveRequest::descriptor()->file()->service(0);
+    for (int i = 0; i < service.method_count(); ++i) {
+      if (service.method(i)->name() != "GetMetrics") MarkMethodGeneric(i);
+    }
+  }
+
+ private:
+  using WithRawCallbackMethod_GetMetrics::GetMetrics;
+  grpc::ServerUnaryReactor* GetMetrics(grpc::CallbackServerContext* context,
+                                       const grpc::ByteBuffer* request,
+                                       grpc::ByteBuffer* response) override {
+    grpc::ServerUnaryReactor* const reactor = context->DefaultReactor();
+    try {
+      check_size(request->Length(), kMaxBytesWithoutJob, " for this method");
+      wire::GetMetricsResponse message;
+      message.set_prometheus_text(metrics_.text(engine_.status()));
+      reactor->Finish(encode(message, *response));
+    } catch (...) {
+      reactor->Finish(status_of_current_exception());
+    }
+    return reactor;
+  }
+
+  const engine::Engine& engine_;
+  const Metrics& metrics_;
+};
+
+// The other methods are served as streams of bytes. So a request is read only when it is wanted,
+// and its fields are counted before the message is built.
+class Service : public grpc::CallbackGenericService {
  public:
   Service(engine::Engine& engine, const Metrics& metrics, const Uploads& uploads,
           uint64_t max_message_bytes)
       : engine_(engine),
-        metrics_(metrics),
+        metrics_method_(engine_, metrics),
         uploads_(uploads),
         max_message_bytes_(max_message_bytes) {
     answer_when_admitted("SubmitProof", &Service::submit, engine::Wait::kNever);
     answer_when_admitted("Prove", &Service::prove, engine::Wait::kLimited);
-    answer_by_callback("AwaitProof", &Service::await);
-    answer_by_callback("CancelProof", &Service::cancel);
-    answer_by_callback("GetStatus", &Service::status);
-    answer_by_callback("GetMetrics", &Service::metrics);
+    answer_small("AwaitProof", handler_of(&Service::await));
+    answer_small("CancelProof", handler_of(&Service::cancel));
+    answer_small("GetStatus", handler_of(&Service::status));
     answer_on_thread("PreloadSRS", &Service::preload);
     answer_on_thread("EvictSRS", &Service::evict);
   }
 
- private:
-  static int index_of(const char* method) {
-    return wire::ProveRequest::descriptor()->file()->service(0)->FindMethodByName(method)->index();
+  void add_to(grpc::ServerBuilder& builder) {
+    builder.RegisterService(&metrics_method_).RegisterCallbackGenericService(this);
   }
 
-  // Registers as the generated WithRawCallbackMethod_ classes do, but as a stream.
-  void register_callback(const char* name, const Call::Begun& begun) {
-    const auto begin = [this, begun](grpc::CallbackServerContext* context) {
-      return &Call::begin(*context, uploads_, begun);
-    };
-    MarkMethodStreamed(index_of(name), nullptr);
-    MarkMethodRawCallback(
-        index_of(name),
-        new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>(begin));
+ private:
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
+    const auto method = methods_.find(context->method());
+    if (method == methods_.end()) return CallbackGenericService::CreateReactor(context);
+    return &Call::begin(*context, uploads_, method->second);
+  }
+
+  void add_method(const char* name, Call::Begun begun) {
+    methods_[concat('/', wire::ProvingEngine::service_full_name(), '/', name)] = std::move(begun);
   }
 
   template <class Parameter>
@@ -146,12 +208,17 @@ class Service : public wire::ProvingEngine::Service {
     };
   }
 
-  // For methods that never block, and have small requests.
-  template <class Parameter>
-  void answer_by_callback(const char* name, void (Service::*method)(Call&, Parameter)) {
-    register_callback(name, [handler = handler_of(method)](Call& call, const Preview& preview) {
-      check_size(preview, kMaxBytesWithoutJob, " for this method");
-      call.read(handler);
+  // For methods that bring no job. The handler must not block.
+  void answer_small(const char* name, const Call::Handler& handler) {
+    add_method(name, [handler](Call& begun, const Preview& preview) {
+      check_size(preview.bytes, kMaxBytesWithoutJob, " for this method");
+      if (preview.compressed) {
+        check_size(preview.bytes, kMaxPackedBytesWithoutJob, " for this method, if compressed");
+      }
+      begun.read([handler](Call& call, grpc::ByteBuffer& request) {
+        check_size(request.Length(), kMaxBytesWithoutJob, " for this method");
+        handler(call, request);
+      });
     });
   }
 
@@ -159,36 +226,33 @@ class Service : public wire::ProvingEngine::Service {
   template <class Request>
   void answer_when_admitted(const char* name, void (Service::*method)(Call&, Request),
                             engine::Wait wait) {
-    const auto begun = [this, wait, handler = handler_of(method)](Call& call,
-                                                                  const Preview& preview) {
-      check_size(preview, max_message_bytes_, " (daemon.max_message_size)");
-      engine::Application application =
-          application_of(preview, std::is_same_v<Request, wire::ProveRequest>);
-      if (preview.compressed) application.bytes = max_message_bytes_;
-      application.wait = wait;
-      call.read_when_granted(engine_.admit(std::move(application)), handler);
-    };
-    register_callback(name, begun);
+    add_method(name,
+               [this, wait, handler = handler_of(method)](Call& call, const Preview& preview) {
+                 check_size(preview.bytes, max_message_bytes_, " (daemon.max_message_size)");
+                 constexpr bool kWaitsForProof = std::is_same_v<Request, wire::ProveRequest>;
+                 engine::Application application = application_of(preview, kWaitsForProof);
+                 if (preview.compressed) application.bytes = max_message_bytes_;
+                 application.wait = wait;
+                 application.origin = origin_of(call, application.kind, kWaitsForProof);
+                 call.read_when_granted(engine_.admit(std::move(application)), handler);
+               });
   }
 
-  // For methods that move keys, which takes a while. Registers as WithStreamedUnaryMethod_ does.
+  // For methods that take a while, such as those that move keys.
   template <class Request, class Response>
-  void answer_on_thread(const char* name,
-                        Response (Service::*method)(ServerContext&, const Request&)) {
-    using Stream = grpc::ServerUnaryStreamer<grpc::ByteBuffer, Response>;
-    const auto handle = [this, method](ServerContext* context, Stream* stream) -> grpc::Status {
-      try {
-        grpc::ByteBuffer bytes;
-        if (!stream->Read(&bytes)) fail(Fault::kInput, "the call brought no request");
-        stream->WriteLast((this->*method)(*context, decode<Request>(bytes)), {});
-        return grpc::Status::OK;
-      } catch (...) {
-        return status_of_current_exception();
+  void answer_on_thread(const char* name, Response (Service::*method)(Work&, const Request&)) {
+    answer_small(name, [this, method](Call& begun, grpc::ByteBuffer& bytes) {
+      if (threads_.running() >= kMaxBlockingCalls) {
+        fail(Fault::kResource, kMaxBlockingCalls, " calls of such methods are under way already");
       }
-    };
-    MarkMethodStreamed(
-        index_of(name),
-        new grpc::internal::StreamedUnaryHandler<grpc::ByteBuffer, Response>(handle));
+      threads_.start([this, method, call = begun.shared_from_this(),
+                      request = decode<Request>(bytes)](const std::stop_token& /*stop*/) {
+        call->refuse_on_error([&] {
+          CallWork work(*call);
+          call->answer((this->*method)(work, request));
+        });
+      });
+    });
   }
 
   [[nodiscard]] engine::Ticket ticket_of(const std::string& id) const {
@@ -201,7 +265,7 @@ class Service : public wire::ProvingEngine::Service {
   }
 
   void submit(Call& call, wire::SubmitProofRequest request) {
-    engine::Submission submission = take_submission(request);
+    engine::Submission submission = submission_of(call, request, /*waits_for_proof=*/false);
     submission.keep_result = true;
     const engine::Ticket ticket = engine_.submit(std::move(submission), call.take_admission());
     wire::SubmitProofResponse response;
@@ -225,7 +289,8 @@ class Service : public wire::ProvingEngine::Service {
 
   void prove(Call& call, wire::ProveRequest request) {
     if (!request.has_submit()) fail(Fault::kInput, "the request has no `submit`");
-    engine::Submission submission = take_submission(*request.mutable_submit());
+    engine::Submission submission =
+        submission_of(call, *request.mutable_submit(), /*waits_for_proof=*/true);
     const engine::Ticket ticket = engine_.submit(std::move(submission), call.take_admission());
     call.own(ticket);
     call.when_ended(ticket, [&call](const engine::Outcome& outcome) {
@@ -246,15 +311,8 @@ class Service : public wire::ProvingEngine::Service {
     call.answer(to_message(engine_.status()));
   }
 
-  void metrics(Call& call, const wire::GetMetricsRequest& /*request*/) {
-    wire::GetMetricsResponse response;
-    response.set_prometheus_text(metrics_.text(engine_.status()));
-    call.answer(response);
-  }
-
-  wire::PreloadSrsResponse preload(ServerContext& context, const wire::PreloadSrsRequest& request) {
+  wire::PreloadSrsResponse preload(Work& work, const wire::PreloadSrsRequest& request) {
     const Clock::time_point start = Clock::now();
-    CallWork work(context);
     wire::PreloadSrsResponse response;
     response.set_already_loaded(
         engine_.preload(filecoin::CircuitId::parse(request.circuit_id()), work));
@@ -262,7 +320,7 @@ class Service : public wire::ProvingEngine::Service {
     return response;
   }
 
-  wire::EvictSrsResponse evict(ServerContext& /*context*/, const wire::EvictSrsRequest& request) {
+  wire::EvictSrsResponse evict(Work& /*work*/, const wire::EvictSrsRequest& request) {
     const auto id = filecoin::CircuitId::parse(request.circuit_id());
     wire::EvictSrsResponse response;
     try {
@@ -277,16 +335,21 @@ class Service : public wire::ProvingEngine::Service {
   }
 
   engine::Engine& engine_;
-  const Metrics& metrics_;
+  MetricsMethod metrics_method_;
   const Uploads& uploads_;
   const uint64_t max_message_bytes_;
+  std::map<std::string, Call::Begun> methods_;  // by their paths
+  TaskThreads threads_;
 };
 
 }  // namespace
 
-std::shared_ptr<grpc::Service> make_service(engine::Engine& engine, const Metrics& metrics,
-                                            const Uploads& uploads, uint64_t max_message_bytes) {
-  return std::make_shared<Service>(engine, metrics, uploads, max_message_bytes);
+std::shared_ptr<void> add_service(grpc::ServerBuilder& builder, const FrontendContext& context,
+                                  const Uploads& uploads, uint64_t max_message_bytes) {
+  auto service =
+      std::make_shared<Service>(context.engine, context.metrics, uploads, max_message_bytes);
+  service->add_to(builder);
+  return service;
 }
 
 }  // namespace filprove::frontends

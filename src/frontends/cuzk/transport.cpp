@@ -1,5 +1,6 @@
 #include "frontends/cuzk/transport.h"
 
+#include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -73,6 +74,18 @@ Transport::Transport(Descriptor socket, const TlsContext& tls)
   if (!tls) return;
   if (!tls_ || SSL_set_fd(tls_.get(), socket_.get()) != 1) throw std::bad_alloc();
   SSL_set_accept_state(tls_.get());
+}
+
+std::string Transport::peer() const {
+  sockaddr_storage storage{};
+  auto* const address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof storage;
+  std::array<char, NI_MAXHOST> host{};
+  if (getpeername(socket_.get(), address, &size) == 0 && storage.ss_family == AF_UNIX) {
+    return "local";
+  }
+  getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
 }
 
 std::optional<size_t> Transport::read(std::span<char> buffer) {

@@ -32,6 +32,8 @@ class Transport {
   std::optional<size_t> write(std::string_view bytes);
 
   [[nodiscard]] int descriptor() const { return socket_.get(); }
+  // The client's IP address, or "local" on a Unix socket.
+  [[nodiscard]] std::string peer() const;
   // The events of poll() that each waits for. With TLS, reading may have to write.
   [[nodiscard]] short read_event() const { return read_event_; }
   [[nodiscard]] short write_event() const { return write_event_; }

@@ -31,9 +31,9 @@ void Upload::tell(std::unique_lock<std::mutex> lock) {
   if (due.stalled) due.stalled();
 }
 
-std::pair<uint64_t, std::shared_ptr<Upload>> Uploads::open() {
+std::pair<uint64_t, std::shared_ptr<Upload>> Uploads::open(std::string peer) {
   const std::scoped_lock lock(mutex_);
-  return *open_.emplace(++opened_, std::make_shared<Upload>()).first;
+  return *open_.emplace(++opened_, std::make_shared<Upload>(std::move(peer))).first;
 }
 
 void Uploads::close(uint64_t number) {

@@ -37,7 +37,10 @@ class Upload {
     std::function<void()> stalled;  // the request does not come, or too slowly
   };
 
+  explicit Upload(std::string peer) : peer_(std::move(peer)) {}
+
   // For the service.
+  [[nodiscard]] const std::string& peer() const { return peer_; }
   void follow(Callbacks callbacks);
   // The message is being read. Until then, a client that sends much of it loses its connection.
   void allow() { allowed_ = true; }
@@ -50,6 +53,7 @@ class Upload {
  private:
   void tell(std::unique_lock<std::mutex> lock);
 
+  const std::string peer_;
   std::atomic<bool> allowed_ = false;
   std::mutex mutex_;
   Callbacks callbacks_;
@@ -60,7 +64,7 @@ class Upload {
 // Safe from any thread.
 class Uploads {
  public:
-  std::pair<uint64_t, std::shared_ptr<Upload>> open();
+  std::pair<uint64_t, std::shared_ptr<Upload>> open(std::string peer);
   void close(uint64_t number);
   // Null once the call has ended.
   [[nodiscard]] std::shared_ptr<Upload> find(uint64_t number) const;
