@@ -25,6 +25,8 @@ ANSWERS = {
     "Filecoin.AuthVerify": ["admin"],
     "Filecoin.Session": "00000000-0000-4000-8000-000000000001",
     "Filecoin.Version": {"APIVersion": 0x010500},
+    "Filecoin.ActorAddress": "f01000",
+    "Filecoin.ActorSectorSize": 32 << 30,
 }
 returned: queue.Queue[list[Any]] = queue.Queue()
 
@@ -46,8 +48,6 @@ def send(address: str, body: bytes) -> Json:
 class Miner(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         call = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if call["method"] == "Filecoin.WorkerConnect":
-            send(call["params"][0].split("/")[2], rpc("Session", []))
         if call["method"] == "Filecoin.ReturnSealCommit2":
             returned.put(call["params"])
         body = json.dumps({"id": call["id"], "result": ANSWERS.get(call["method"])}).encode()

@@ -19,6 +19,8 @@ std::vector<std::string> seeds() {
           "[10" + challenges + "0," + randomness,
           "[0" + challenges + randomness,
           R"([{"ID":"a","BaseURLs":["http://127.0.0.1:1/remote"]}])",
+          R"({"a":[{"Miner":1000,"Number":7,"SectorFileType":6}],"b":null})",
+          R"({"id":1,"method":"Filecoin.SealCommit2","params":)" + sector,
           "MINER_API_INFO=a.b.c:/ip6/::1/tcp/2345/http\n",
           call + '\n' + R"({"code":101,"message":"\u00e9"})"};
 }
@@ -33,7 +35,9 @@ void try_input(std::string_view input) {
   for (const auto kind : {filecoin::Kind::kWindowPost, filecoin::Kind::kWinningPost}) {
     accepts(Fault::kInput, [&] { read_post(kind, json); });
   }
-  accepts(Fault::kInput, [&] { read_storage_urls(json); });
+  accepts(Fault::kInput, [&] { read_storage_paths(json); });
+  accepts(Fault::kInput, [&] { read_paths_in_use(json); });
+  SealingHead::find(input);
   accepts(Fault::kInput, [&] { Call::parse("", input); });
   accepts(Fault::kUsage,
           [&] { require(is_token(ApiInfo::parse(input).token), "a token fits in a header"); });

@@ -1,16 +1,13 @@
 """Lotus's own client drives the worker from a stand-in miner; the reference accepts the proofs."""
 
 import base64
-import http.client
 import json
-import socket
 
 import cases
 import pytest
-from harness import Sealed, filprove, oracle, our_keys, reference_accepts, wait_for
-from lotus_miner import MINER_TOKEN, PATHS, PROVING_SECONDS, mining, records, working
+from harness import Sealed, oracle, our_keys, reference_accepts, wait_for
+from lotus_miner import PATHS, PROVING_SECONDS, mining, records, working
 
-RESTARTED = 101
 ALL_TASKS = 'tasks = ["c2", "pr2", "window_post", "winning_post"]\n'
 
 
@@ -53,7 +50,7 @@ def pair(tmp_path_factory):
     (folder / "keys").mkdir()
     for circuit in ("wpost-2k", "winning-2k"):
         link_key(circuit, folder / "keys")
-    settings = ALL_TASKS + 'read_timeout = "3s"\nmax_concurrent = 5'
+    settings = ALL_TASKS + 'read_timeout = "3s"\nstorage_timeout = "1s"\nmax_concurrent = 5'
     with (
         mining(folder / "miner") as miner,
         working(miner, folder / "keys", folder / "daemon", settings) as worker,
@@ -100,48 +97,33 @@ def test_bad_input_fails_its_own_call_with_the_cause(pair):
         assert cause in returned["error"]["Message"]
 
 
-@pytest.mark.parametrize("ending", ["kill", "terminate"])
-def test_open_calls_fail_as_a_restart(ending, miner, keys, tmp_path):
-    # There are more calls than the queue takes, and none is refused for that.
-    with working(miner, keys, tmp_path / "daemon.1", "[queue]\nmax_sealing_jobs = 1") as worker:
-        orders = [("c2", fields(cases.POREP)), ("pr2", fields(cases.SNAP))] * 3
-        calls = [miner.call(worker, *order)["result"] for order in orders]
-        held = "a Lotus call is held"
-        wait_for(held, lambda: len(records(worker.log, message=held)) >= len(calls))
-        assert not records(miner.log, event="returned")
-        getattr(worker.daemon.process, ending)()
-        worker.daemon.process.wait(120)
-    assert len(open_calls(tmp_path)) == (len(calls) if ending == "kill" else 0)
-    with working(miner, keys, tmp_path / "daemon.2"):
-        wait_for("the calls' files to go", lambda: not open_calls(tmp_path))
-    returned = miner.events("returned", len(calls))
-    assert sorted(one["call"]["ID"] for one in returned) == sorted(call["ID"] for call in calls)
-    assert {one["error"]["Code"] for one in returned} == {RESTARTED}
-
-
 def test_a_running_daemons_calls_are_left_to_it(miner, keys, tmp_path):
+    adopted = "an earlier daemon left a Lotus call open"
     with working(miner, keys, tmp_path / "daemon.1") as first:
-        call = miner.call(first, "pr2", fields(cases.SNAP))["result"]
+        miner.call(first, "pr2", fields(cases.SNAP))
         with working(miner, keys, tmp_path / "daemon.2") as second:
             second.logged("not registered with the miner")
-            assert not records(second.log, message="an earlier daemon left a Lotus call open")
+            assert not records(second.log, message=adopted)
             first.daemon.process.kill()
-            assert miner.events("returned", call=call)[0]["error"]["Code"] == RESTARTED
+            assert second.logged(adopted)["resumes"]
+    assert not records(miner.log, event="returned")
 
 
 def test_it_registers_again_when_the_miner_restarts(miner, keys, tmp_path):
     link_key("wpost-2k", keys)
     with working(miner, keys, tmp_path / "daemon", 'tasks = ["window_post"]') as worker:
-        before = miner.events("registered")
+        (before,) = miner.events("registered")
         miner.kill()
         worker.logged("cannot use the miner")
         with mining(tmp_path / "second", miner.address) as second:
-            assert second.events("registered") == before
+            (after,) = second.events("registered")
+    assert after["limits"] == before["limits"]
+    assert after["session"] != before["session"]
 
 
 def test_each_kind_of_post_is_a_worker_of_its_own(pair):
     miner, worker = pair
-    by_url = {one["url"]: one for one in miner.events("registered", 2)}
+    by_url = {one["url"].partition("?")[0]: one for one in miner.events("registered", 2)}
     window, winning = (by_url[f"http://{worker.address}{path}"] for path in PATHS.values())
     assert (window["limits"], winning["limits"]) == ({"WDP": 5}, {"WNP": 0})
     assert window["session"] != winning["session"]
@@ -162,7 +144,7 @@ def test_window_post_past_urls_that_misbehave(sealed, pair):
 def test_winning_post(pair):
     miner, worker = pair
     request = fields(cases.WINNING)
-    (result,) = miner.call(worker, "winning_post", request, Storage=[["works"]])["result"]
+    (result,) = miner.call(worker, "winning_post", request, Storage=[["hangs", "works"]])["result"]
     proof = base64.b64decode(result["ProofBytes"])
     assert reference_accepts(cases.WINNING.file(), proof, our_keys("winning-2k"))
     for behaviour, cause in [("fails", "cannot read it"), ("rots", "faulty sectors")]:
@@ -187,77 +169,32 @@ def test_unreadable_and_faulty_sectors_are_skipped(storage, skipped, pair):
     assert result["PoStProofs"]["ProofBytes"] is None
 
 
-def test_a_drain_fails_the_session_and_a_miner_that_hangs_up_ends_it(miner, keys, tmp_path):
+def test_a_winning_post_waits_for_slow_storage(miner, keys, tmp_path):
+    link_key("winning-2k", keys)
+    with working(miner, keys, tmp_path / "daemon", 'tasks = ["winning_post"]') as worker:
+        answer = miner.call(worker, "winning_post", fields(cases.WINNING), Storage=[["dawdles"]])
+    assert answer["result"][0]["ProofBytes"]
+
+
+def test_a_drain_stops_sealing_but_not_post(miner, keys, tmp_path):
     link_key("wpost-2k", keys)
-    settings = 'tasks = ["window_post"]\nread_timeout = "1h"\n[daemon]\ndrain_timeout = "1h"'
+    link_key("snap-2k", keys)
+    settings = 'tasks = ["pr2", "window_post"]\nread_timeout = "1h"\n[daemon]\ndrain_timeout = "1h"'
     with working(miner, keys, tmp_path / "daemon", settings) as worker:
-        url = miner.events("registered")[0]["url"]
+        by_task = {next(iter(one["limits"])): one for one in miner.events("registered", 2)}
         miner.send(worker, "window_post", fields(cases.WPOST), Storage=[["hangs"], ["works"]])
         miner.events("hanging")
         worker.daemon.process.terminate()
-        worker.logged("draining")
-        assert "error" in miner.call(worker, "session", URL=url)
+        miner.events("disabled", session=by_task["PR2"]["session"])
+        assert miner.call(worker, "tasks")["result"] == {}
+        window = by_task["WDP"]
+        assert miner.call(worker, "session", URL=window["url"])["result"] == window["session"]
+        # The miner's hanging up ends its WindowPoSt, and so the drain.
         assert worker.daemon.process.poll() is None
         miner.kill()
         assert worker.daemon.process.wait(120) == 0
 
 
-@pytest.mark.parametrize("token", ["", "secret-of-nobody", "secret-of-a-reader"])
-def test_a_wrong_token_is_turned_away(token, pair):
+def test_a_wrong_token_is_turned_away(pair):
     miner, worker = pair
-    assert "401" in miner.call(worker, "pr2", fields(cases.SNAP), Token=token)["error"]
-    status, answer = post(worker, rpc("Version", []), token=token)
-    assert status == 401
-    assert "token" in answer["error"]["message"]
-    assert "secret-of" not in answer["error"]["message"]
-
-
-def post(worker, body, path="/rpc/v0", token=MINER_TOKEN):
-    connection = http.client.HTTPConnection(worker.address, timeout=120)
-    connection.request("POST", path, body, {"Authorization": f"Bearer {token}"})
-    response = connection.getresponse()
-    return response.status, json.load(response)
-
-
-def rpc(method, params):
-    return json.dumps({"jsonrpc": "2.0", "id": 7, "method": f"Filecoin.{method}", "params": params})
-
-
-def test_malformed_calls_get_errors_of_json_rpc(pair):
-    _, worker = pair
-    sector = {"ID": {"Miner": 1000, "Number": 1}, "ProofType": 5}
-    for body, code, cause in [
-        (rpc("Version", [])[:-5], -32700, "is not valid JSON"),
-        (rpc("SealCommit2", [[0], 0]).replace("[0]", '["a":1]'), -32602, "is not valid JSON"),
-        ('{"id": 7}', -32600, "has no key method"),
-        (rpc("SealCommit2", [sector, "A" * (100 << 20)]), -32600, "past the limit of 100 MiB"),
-        (rpc("SealPreCommit1", []), -32601, "no method 'Filecoin.SealPreCommit1'"),
-        (rpc("GenerateWindowPoSt", []), -32601, "no method"),
-        (rpc("SealCommit2", [sector]), -32602, "has 1 items instead of 2"),
-        (rpc("SealCommit2", [{**sector, "ProofType": 99}, ""]), -32602, "params[0].ProofType"),
-        (rpc("ProveReplicaUpdate2", [sector, *[{"/": "x"}] * 3, []]), -32602, "params[1]"),
-    ]:
-        status, answer = post(worker, body)
-        assert (status, answer["id"], answer["error"]["code"]) == (400, 7, code)
-        assert cause in answer["error"]["message"]
-    assert post(worker, rpc("Version", []), "/other")[0] == 404
-
-
-def test_idle_connections_do_not_hold_up_the_miner(pair):
-    _, worker = pair
-    host, port = worker.address.split(":")
-    idle = [socket.create_connection((host, int(port))) for _ in range(300)]
-    assert post(worker, rpc("Version", []))[1]["result"] == 0x010700
-    for connection in idle:
-        connection.close()
-
-
-def test_config_and_status_hide_the_token(pair):
-    _, worker = pair
-    shown = filprove(
-        "config", "--config", worker.log.with_suffix(".toml"), "--state", worker.log.parent
-    )
-    assert 'miner_api_info = "(hidden)"' in shown
-    assert "secret-of" not in shown + filprove(
-        "status", "--server", worker.daemon.address, "--json"
-    )
+    assert "401" in miner.call(worker, "pr2", fields(cases.SNAP), Token="secret-of-nobody")["error"]

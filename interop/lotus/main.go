@@ -13,7 +13,9 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"time"
 
+	"github.com/filecoin-project/go-address"
 	"github.com/filecoin-project/go-jsonrpc"
 	"github.com/filecoin-project/go-jsonrpc/auth"
 	"github.com/filecoin-project/go-state-types/abi"
@@ -58,6 +60,19 @@ func (m *miner) Version(context.Context) (api.APIVersion, error) {
 
 func (m *miner) Session(context.Context) (uuid.UUID, error) { return m.session, nil }
 
+func (m *miner) ActorAddress(context.Context) (address.Address, error) {
+	return address.NewIDAddress(1000)
+}
+
+func (m *miner) ActorSectorSize(context.Context, address.Address) (abi.SectorSize, error) {
+	return sealProof.SectorSize()
+}
+
+// Its storage has no sector until an order brings one.
+func (m *miner) StorageList(context.Context) (map[storiface.ID][]storiface.Decl, error) {
+	return map[storiface.ID][]storiface.Decl{"works": nil}, nil
+}
+
 // The error quotes the token, which the worker must not pass on.
 func (m *miner) AuthVerify(_ context.Context, token string) ([]auth.Permission, error) {
 	if granted, known := permissions[token]; known {
@@ -67,11 +82,10 @@ func (m *miner) AuthVerify(_ context.Context, token string) ([]auth.Permission, 
 }
 
 func (m *miner) WorkerConnect(ctx context.Context, url string) error {
-	worker, hangUp, err := dial(ctx, url, "secret-of-the-miner")
+	worker, _, err := dial(context.Background(), url, "secret-of-the-miner")
 	if err != nil {
 		return err
 	}
-	defer hangUp()
 	version, err := worker.Version(ctx)
 	if err != nil {
 		return err
@@ -99,7 +113,20 @@ func (m *miner) WorkerConnect(ctx context.Context, url string) error {
 	report("registered", event{
 		"url": url, "session": session, "limits": limits, "ignores_resources": info.IgnoreResources,
 	})
+	go watch(worker, session)
 	return nil
+}
+
+// The miner's heartbeat, ten times as fast. It forgets a worker that has another session.
+func watch(worker api.Worker, session uuid.UUID) {
+	for range time.Tick(time.Second) {
+		current, err := worker.Session(context.Background())
+		if err != nil {
+			report("disabled", event{"session": session, "reason": err.Error()})
+		} else if current != session {
+			return
+		}
+	}
 }
 
 func (m *miner) ReturnSealCommit2(_ context.Context, call storiface.CallID, proof storiface.Proof,

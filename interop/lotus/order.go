@@ -57,6 +57,8 @@ func (o order) carryOut(store *storage) (any, error) {
 		limited, release := context.WithTimeout(ctx, 10*time.Second)
 		defer release()
 		return worker.Session(limited)
+	case "tasks":
+		return worker.TaskTypes(ctx)
 	case "c2":
 		var envelope struct{ Phase1Out []byte }
 		if err := json.Unmarshal(r.Envelope, &envelope); err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/filecoin-project/go-state-types/abi"
 	"github.com/filecoin-project/lotus/storage/sealer/storiface"
@@ -66,7 +67,7 @@ func (s *storage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := json.Unmarshal(body, &asked)
 	sector := s.get(abi.SectorID{Miner: asked.Miner, Number: asked.Sector.SectorNumber})
 	if err != nil || !reflect.DeepEqual(asked, sector.expected) {
-		http.Error(w, "not the challenge that the miner sent", http.StatusBadRequest)
+		http.Error(w, "not the challenge that the miner sent", http.StatusInternalServerError)
 		return
 	}
 	vanilla := bytes.Clone(sector.vanilla)
@@ -75,6 +76,8 @@ func (s *storage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		report("hanging", event{})
 		<-r.Context().Done()
 		return
+	case "dawdles":
+		time.Sleep(9 * time.Second)
 	case "fails":
 		http.Error(w, "cannot read it for "+r.Header.Get("Authorization"), http.StatusInternalServerError)
 		return

@@ -1,7 +1,6 @@
 find_path(BOOST_INCLUDE boost/beast.hpp REQUIRED)
 find_package(CURL REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
-find_package(httplib CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(simdjson CONFIG REQUIRED)
@@ -17,15 +16,9 @@ add_custom_command(OUTPUT ${page_bytes} DEPENDS ${page_files} web/embed.cmake
 filprove_library(frontends filprove_engine filprove_sectors)
 target_sources(filprove_frontends PRIVATE ${page_bytes})
 target_include_directories(filprove_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_source_files_properties(http_server.cpp PROPERTIES COMPILE_OPTIONS -isystem${BOOST_INCLUDE})
+set_source_files_properties(http_server.cpp lotus/strand.cpp
+  PROPERTIES COMPILE_OPTIONS -isystem${BOOST_INCLUDE})
 target_link_libraries(filprove_frontends PRIVATE filprove_proto gRPC::grpc++_reflection
-  absl::log_initialize absl::strings httplib::httplib nlohmann_json::nlohmann_json
+  absl::log_initialize absl::strings nlohmann_json::nlohmann_json
   prometheus-cpp::core OpenSSL::SSL)
 target_link_libraries(filprove_frontends PRIVATE CURL::libcurl $<LINK_ONLY:simdjson::simdjson>)
-# cpp-httplib calls getaddrinfo_a, which is in libanl before glibc 2.34.
-target_link_libraries(filprove_frontends PRIVATE anl)
-# With AddressSanitizer, GCC warns falsely about <regex>, which cpp-httplib uses.
-if(FILPROVE_SANITIZE)
-  set_source_files_properties(lotus/listener.cpp
-    PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-endif()

@@ -50,6 +50,8 @@ class Frontend {
   virtual void stop_accepting() {}
   // After stop_accepting(): whether a client may still send a job or waits for an answer.
   [[nodiscard]] virtual bool has_clients() const { return false; }
+  // Whether leaving now would lose a call or a result.
+  [[nodiscard]] virtual bool is_busy() const { return false; }
   // On SIGHUP: reads its files again. If it throws, it goes on as before.
   virtual void reload() {}
 };

@@ -95,6 +95,21 @@ JsonObject JsonText::object() const {
   return object;
 }
 
+std::vector<std::pair<std::string, JsonText>> JsonText::entries() const {
+  Pass pass(*this, '{', "a JSON object");
+  ondemand::object members;
+  pass.check(pass.document().get_object().get(members));
+  std::vector<std::pair<std::string, JsonText>> entries;
+  for (auto member : members) {
+    std::string_view key;
+    pass.check(member.unescaped_key().get(key));
+    entries.emplace_back(
+        key, JsonText(pass.inner(member.value().raw_json()), name_ + '.' + filecoin::excerpt(key)));
+  }
+  pass.end();
+  return entries;
+}
+
 std::vector<JsonText> JsonText::list(size_t most) const {
   if (is_null()) return {};
   Pass pass(*this, '[', "a list");
@@ -168,16 +183,20 @@ JsonText JsonObject::operator[](std::string_view key) const {
   return *std::move(value);
 }
 
-std::optional<uint64_t> find_id(std::string_view text) {
-  constexpr std::string_view kKey = R"("id")";
-  const size_t key = text.find(kKey);
-  if (key == std::string_view::npos) return std::nullopt;
-  text = trim(text.substr(key + kKey.size()));
-  if (!text.starts_with(':')) return std::nullopt;
-  text = trim(text.substr(1));
-  uint64_t id = 0;
-  if (std::from_chars(text.begin(), text.end(), id).ec != std::errc()) return std::nullopt;
-  return id;
+std::string_view text_after_key(std::string_view text, std::string_view key) {
+  const size_t at = text.find(concat('"', key, '"'));
+  if (at == std::string_view::npos) return {};
+  text = trim(text.substr(at + key.size() + 2));
+  return text.starts_with(':') ? trim(text.substr(1)) : std::string_view();
 }
+
+std::optional<uint64_t> number_after_key(std::string_view text, std::string_view key) {
+  text = text_after_key(text, key);
+  uint64_t number = 0;
+  if (std::from_chars(text.begin(), text.end(), number).ec != std::errc()) return std::nullopt;
+  return number;
+}
+
+std::optional<uint64_t> find_id(std::string_view text) { return number_after_key(text, "id"); }
 
 }  // namespace filprove::frontends

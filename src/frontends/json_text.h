@@ -29,6 +29,8 @@ class JsonText {
   [[nodiscard]] bool is_string() const { return text_.starts_with('"'); }
 
   [[nodiscard]] JsonObject object() const;
+  // For an object that is a map, with any number of keys.
+  [[nodiscard]] std::vector<std::pair<std::string, JsonText>> entries() const;
   // Go writes an empty list as null, so that is taken too.
   [[nodiscard]] std::vector<JsonText> list(size_t most) const;
   [[nodiscard]] std::string string() const;
@@ -65,6 +67,10 @@ class JsonObject {
   std::vector<std::pair<std::string, JsonText>> members_;
 };
 
+// What follows the first `"key":`, for text that cannot be parsed or has not all come. Empty if
+// there is none.
+std::string_view text_after_key(std::string_view text, std::string_view key);
+std::optional<uint64_t> number_after_key(std::string_view text, std::string_view key);
 // The number after the first `"id":`, for answering a request that cannot be parsed.
 std::optional<uint64_t> find_id(std::string_view text);
 

@@ -16,6 +16,9 @@ constexpr uint64_t kFormat = 1;
 constexpr const char* kExtension = ".call";
 // A file gets its name only when it is locked and written.
 constexpr const char* kDraftExtension = ".draft";
+constexpr const char* kRequestExtension = ".request";
+constexpr const char* kRetryExtension = ".retry";
+constexpr std::string_view kRequestHeader = "{\"format\":1}\n";
 constexpr time_t kDraftLifeSeconds = 3600;
 
 std::optional<CallResult> parse_result(std::string line) {
@@ -81,13 +84,62 @@ std::optional<std::pair<CallFile, Call>> CallFile::adopt(const fs::path& path) {
   return std::pair(std::move(found), Call::parse(path.stem(), read_file(path)));
 }
 
+// It is not flushed: if the host loses power, the call fails as a restart.
+void CallFile::keep_request(std::string_view body) const {
+  const fs::path path = sibling(kRequestExtension);
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  const auto write = [&](uint64_t offset, std::string_view text) {
+    return write_all(file.get(), offset,
+                     {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+  };
+  if (file && write(0, kRequestHeader) && write(kRequestHeader.size(), body)) return;
+  const std::string reason = system_reason();
+  remove_request();
+  fail(Fault::kMachine, "cannot write ", path.string(), ": ", reason);
+}
+
+uint64_t CallFile::request_bytes() const {
+  std::error_code error;
+  const uint64_t bytes = fs::file_size(sibling(kRequestExtension), error);
+  return error ? 0 : bytes;
+}
+
+std::string CallFile::read_request() const {
+  const fs::path path = sibling(kRequestExtension);
+  std::string text = read_file(path);
+  if (!text.starts_with(kRequestHeader)) fail(Fault::kInput, path.string(), " is not of format 1");
+  text.erase(0, kRequestHeader.size());
+  return text;
+}
+
+void CallFile::set_retrying(bool is_retrying) const {
+  std::error_code ignored;
+  fs::rename(sibling(is_retrying ? kRequestExtension : kRetryExtension),
+             sibling(is_retrying ? kRetryExtension : kRequestExtension), ignored);
+}
+
+fs::path CallFile::sibling(const char* extension) const {
+  return fs::path(path_).replace_extension(extension);
+}
+
+void CallFile::remove_request() const {
+  for (const char* extension : {kRequestExtension, kRetryExtension}) {
+    unlink(sibling(extension).c_str());
+  }
+}
+
 void CallFile::add(const CallResult& result) const {
+  // First, so that a full disk has room for the result.
+  remove_request();
   append(result.proof.empty() ? concat(R"({"code":)", result.code, R"(,"message":)",
                                        json_string(result.message), '}')
                               : concat(R"({"proof":)", json_bytes(result.proof), '}'));
 }
 
-void CallFile::remove() const { unlink(path_.c_str()); }
+void CallFile::remove() const {
+  remove_request();
+  unlink(path_.c_str());
+}
 
 void CallFile::append(const std::string& line) const {
   const std::string text = line + '\n';

@@ -4,8 +4,12 @@
 // UUID.call, format 1, has one or two lines of JSON:
 //   {"format":1,"task":"c2","miner":1000,"sector":7}
 //   {"proof":BASE64} or {"code":101,"message":TEXT}
-// The daemon that looks after a call holds a lock on its file. Two daemons share the folder while
+// The daemon that looks after a call holds a lock on that file. Two daemons share the folder while
 // one replaces the other.
+//
+// Until there is a result, UUID.request lets any daemon make the proof. Format 1 has the line
+// {"format":1}, and then the call as the miner sent it. It is named UUID.retry while a daemon that
+// has adopted it proves it, so that a request which crashes daemons is not tried for ever.
 #pragma once
 
 #include <filesystem>
@@ -47,11 +51,21 @@ class CallFile {
   // cannot be read.
   static std::optional<std::pair<CallFile, Call>> adopt(const std::filesystem::path& path);
 
+  void keep_request(std::string_view body) const;
+  // 0 if none is kept.
+  [[nodiscard]] uint64_t request_bytes() const;
+  // Throws kInput.
+  [[nodiscard]] std::string read_request() const;
+  void set_retrying(bool is_retrying) const;
+
+  // Also removes the request.
   void add(const CallResult& result) const;
   void remove() const;
 
  private:
   void append(const std::string& line) const;
+  [[nodiscard]] std::filesystem::path sibling(const char* extension) const;
+  void remove_request() const;
 
   std::filesystem::path path_;
   Descriptor file_;

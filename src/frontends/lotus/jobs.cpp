@@ -1,53 +1,57 @@
 #include "frontends/lotus/jobs.h"
 
 #include <algorithm>
-#include <condition_variable>
-
-#include "base/cause.h"
 
 namespace filprove::frontends::lotus {
-namespace {
 
-constexpr const char* kStopped = "the miner hung up, or the daemon shut down";
-
-struct Decision {
-  std::mutex mutex;
-  std::condition_variable_any changed;
-  bool is_made = false;
-  std::optional<Error> refusal;
-};
-
-}  // namespace
-
-engine::Admission wait_for_room(engine::Engine& engine, filecoin::Kind kind, uint64_t bytes,
-                                const std::string& id, const std::stop_token& stop) {
-  engine::Admission admission = engine.admit({kind, bytes, id, engine::Wait::kUnlimited});
-  const auto decision = std::make_shared<Decision>();
-  admission.when_decided([decision](const std::optional<Error>& refusal) {
-    const std::scoped_lock lock(decision->mutex);
-    decision->is_made = true;
-    decision->refusal = refusal;
-    decision->changed.notify_one();
-  });
-  std::unique_lock lock(decision->mutex);
-  const bool is_made = decision->changed.wait(lock, stop, [&] { return decision->is_made; });
-  lock.unlock();
-  if (!is_made) {
-    admission.give_up(engine::Ending::kCancelled,
-                      Error(Fault::kCancelled, Cause::kStopping, kStopped));
-    fail(Fault::kCancelled, Cause::kStopping, kStopped);
-  }
-  if (decision->refusal) throw Error(*decision->refusal);
-  return admission;
+std::function<void(Strand::Task)> QueuedJob::while_current() {
+  current_ = std::make_shared<bool>();
+  return [post = post_, current = std::weak_ptr(current_)](Strand::Task task) {
+    post([current, task = std::move(task)] {
+      if (!current.expired()) task();
+    });
+  };
 }
 
-std::string prove(engine::Engine& engine, engine::Submission submission,
-                  engine::Admission admission, const std::stop_token& stop) {
-  const engine::Ticket ticket = engine.submit(std::move(submission), std::move(admission));
-  const std::stop_callback cancels(stop, [&] { ticket.cancel(kStopped); });
-  const engine::Outcome& outcome = ticket.wait();
-  if (outcome.error) throw Error(*outcome.error);
-  return outcome.proof;
+void QueuedJob::apply(std::function<void(const std::optional<Error>&)> then) {
+  subscription_.reset();
+  ticket_.reset();
+  application_.wait = engine::Wait::kUnlimited;
+  admission_ = engine_.admit(application_);
+  admission_.when_decided(
+      [this, post = while_current(), then = std::move(then)](const std::optional<Error>& refusal) {
+        post([this, then, refusal] {
+          is_admitted_ = !refusal;
+          if (refusal) admission_ = {};
+          then(refusal);
+        });
+      });
+}
+
+void QueuedJob::submit(filecoin::Request request,
+                       std::function<void(const engine::Outcome&)> then) {
+  is_admitted_ = false;
+  ticket_ = engine_.submit(
+      {.request = std::move(request), .request_id = id(), .origin = application_.origin},
+      std::exchange(admission_, {}));
+  subscription_ = ticket_->when_ended(
+      [post = while_current(), then = std::move(then)](const engine::Outcome& outcome) {
+        post([then, outcome] { then(outcome); });
+      });
+}
+
+const engine::Outcome* QueuedJob::outcome() const {
+  return ticket_ ? ticket_->wait_for({}) : nullptr;
+}
+
+void QueuedJob::abandon(const Error& why) {
+  current_.reset();
+  is_admitted_ = false;
+  if (ticket_) ticket_->cancel(why.what());
+  std::exchange(admission_, {})
+      .give_up(
+          why.fault() == Fault::kCancelled ? engine::Ending::kCancelled : engine::Ending::kFailed,
+          why);
 }
 
 bool has_key(const engine::Status& status, filecoin::Kind kind, uint64_t sector_bytes) {

@@ -1,6 +1,9 @@
 #include "frontends/lotus/messages.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 #include <sodium.h>
 
 #include <algorithm>
@@ -22,7 +25,6 @@ using filecoin::SectorSize;
 constexpr size_t kMaxTokenBytes = 4096;
 constexpr size_t kMaxParameters = 16;
 constexpr size_t kMaxChallenges = 128;  // WinningPoSt has 66
-constexpr size_t kMaxStorageEntries = 64;
 // Both for sealing and for PoSt. Non-interactive PoRep, which Lotus does not seal, comes after.
 constexpr uint64_t kLastProofType = 14;
 
@@ -33,31 +35,44 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
   return part;
 }
 
-// Empty if the address has neither form.
-std::string url_of(std::string_view address) {
+// Nothing if the address has neither form.
+std::optional<Address> address_of(std::string_view address) {
   std::string_view scheme;
   std::string place;
   if (address.starts_with('/')) {
     address.remove_prefix(1);
     const std::string_view family = take_until(address, "/");
     const std::string_view host = take_until(address, "/");
-    if (family != "ip4" && family != "ip6" && !family.starts_with("dns")) return "";
-    if (take_until(address, "/") != "tcp") return "";
+    if (family != "ip4" && family != "ip6" && !family.starts_with("dns")) return {};
+    if (take_until(address, "/") != "tcp") return {};
     place = concat(family == "ip6" ? concat('[', host, ']') : std::string(host), ':',
                    take_until(address, "/"));
     scheme = address.empty() ? "http" : take_until(address, "/");
   } else {
     scheme = take_until(address, "://");
     place = take_until(address, "/");
-    if (!address.empty() && address != "rpc/v0") return "";
+    if (!absl::StripSuffix(absl::StripSuffix(address, "/"), "rpc/v0").empty()) return {};
   }
-  if ((scheme != "http" && scheme != "ws") || place.find('@') != std::string::npos) return "";
+  if ((scheme != "http" && scheme != "ws") || place.find('@') != std::string::npos) return {};
   try {
     const Address parsed = Address::parse(place);
-    return parsed.socket.empty() ? "http://" + parsed.text() + "/rpc/v0" : "";
+    return parsed.socket.empty() ? std::optional(parsed) : std::nullopt;
   } catch (const Error&) {
-    return "";
+    return {};
   }
+}
+
+// Without the white space and the pair of quotes around it.
+std::string_view bare(std::string_view text) {
+  text = absl::StripAsciiWhitespace(text);
+  const bool is_quoted =
+      text.size() > 1 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return is_quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+// So that "window_post", "WindowPoSt" and lotus-worker's "--windowpost" are one.
+std::string folded(std::string_view name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", ""}, {"-", ""}, {" ", ""}});
 }
 
 std::vector<JsonText> parameters(const JsonText& params, size_t count) {
@@ -95,8 +110,13 @@ ChallengedSector read_challenge(const JsonText& json, const filecoin::Request& r
 }  // namespace
 
 const Task& Task::named(std::string_view name) {
-  const auto* task = std::ranges::find(kTasks, name, &Task::name);
-  if (task != kTasks.end()) return *task;
+  const std::string given = folded(name);
+  for (const Task& task : kTasks) {
+    for (const std::string_view known : {task.name, task.brief, task.type, task.method}) {
+      if (given == folded(known)) return task;
+    }
+  }
+  if (given == "commit" || given == "commit2") return of(Kind::kPorep);
   fail(Fault::kUsage, filecoin::excerpt(name),
        " is not a task; choose among c2, pr2, window_post and winning_post");
 }
@@ -105,20 +125,24 @@ const Task& Task::of(Kind kind) { return *std::ranges::find(kTasks, kind, &Task:
 
 ApiInfo ApiInfo::parse(std::string_view text) {
   // As `lotus-miner auth api-info` prints it, and as it may be pasted.
-  constexpr std::string_view kVariable = "MINER_API_INFO=";
-  constexpr std::string_view kAround = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kAround), text.size()));
-  text = text.substr(0, text.find_last_not_of(kAround) + 1);
-  if (text.starts_with(kVariable)) text.remove_prefix(kVariable.size());
+  text = bare(text);
+  if (absl::ConsumePrefix(&text, "export ")) text = bare(text);
+  if (absl::ConsumePrefix(&text, "MINER_API_INFO=")) text = bare(text);
 
-  ApiInfo info{.token = std::string(take_until(text, ":"))};
-  info.url = url_of(text);
-  if (!is_token(info.token) || info.url.empty()) {
-    fail(Fault::kUsage,
-         "it must be TOKEN:/ip4/ADDRESS/tcp/PORT/http or TOKEN:http://HOST:PORT, without TLS; "
+  const auto refuse = [](std::string_view cause) {
+    fail(Fault::kUsage, cause,
+         "; it must be TOKEN:/ip4/ADDRESS/tcp/PORT/http or TOKEN:http://HOST:PORT, as "
          "`lotus-miner auth api-info --perm admin` prints it");
-  }
-  return info;
+  };
+  if (text.starts_with("FULLNODE_API_INFO=")) refuse("it is the full node's, not the miner's");
+  const std::string_view token = take_until(text, ":");
+  if (token.starts_with('/') || text.starts_with("//")) refuse("it has no token");
+  if (!is_token(token)) refuse("its token is empty, or has a space in it");
+  if (text.empty()) refuse("it has no address after the token");
+  if (text.find(',') != std::string_view::npos) refuse("it names more than one miner");
+  const std::optional<Address> address = address_of(text);
+  if (!address) refuse("its address has another form, or asks for TLS");
+  return {std::string(token), address->host, "http://" + address->text() + "/rpc/v0"};
 }
 
 bool is_token(std::string_view text) {
@@ -149,6 +173,26 @@ std::string json_bytes(std::string_view bytes) {
 
 std::string sector_id_json(uint64_t miner, uint64_t sector) {
   return concat(R"({"Miner":)", miner, R"(,"Number":)", sector, '}');
+}
+
+std::string job_id(Kind kind, uint64_t miner, uint64_t number) {
+  return concat("lotus-", Task::of(kind).name, "-f0", miner, '-', number);
+}
+
+std::optional<SealingHead> SealingHead::find(std::string_view start) {
+  std::string_view sector = text_after_key(text_after_key(start, "params"), "ID");
+  const size_t end = sector.find('}');
+  if (end == std::string_view::npos) return std::nullopt;
+  sector = sector.substr(0, end);
+  const std::optional<uint64_t> miner = number_after_key(sector, "Miner");
+  const std::optional<uint64_t> number = number_after_key(sector, "Number");
+  for (const Kind kind : {Kind::kPorep, Kind::kSnap}) {
+    const std::string method = concat("\"Filecoin.", Task::of(kind).method, '"');
+    if (miner && number && text_after_key(start, "method").starts_with(method)) {
+      return SealingHead{kind, *miner, *number};
+    }
+  }
+  return std::nullopt;
 }
 
 filecoin::Request read_sealing(Kind kind, const JsonText& params) {
@@ -204,16 +248,38 @@ PostCall read_post(Kind kind, const JsonText& params) {
   return call;
 }
 
-std::vector<std::pair<std::string, std::string>> read_storage_urls(const JsonText& result) {
-  std::vector<std::pair<std::string, std::string>> urls;
-  for (const JsonText& entry : result.list(kMaxStorageEntries)) {
-    const JsonObject path = entry.object();
-    const std::optional<JsonText> id = path.find("ID");
-    for (const JsonText& url : path["BaseURLs"].list(kMaxStorageEntries)) {
-      urls.emplace_back(url.string(), id ? id->string() : "");
-    }
-  }
+std::string post_result_json(const filecoin::Request& request, std::string_view proof,
+                             const std::vector<uint64_t>& skipped) {
+  const std::string entry =
+      concat(R"({"PoStProof":)", request.registered_proof, R"(,"ProofBytes":)",
+             proof.empty() ? "null" : json_bytes(proof), '}');
+  if (request.kind == Kind::kWinningPost) return json_join({entry});
+  std::vector<std::string> ids;
+  for (const uint64_t sector : skipped) ids.push_back(sector_id_json(request.miner_id, sector));
+  return concat(R"({"PoStProofs":)", entry, R"(,"Skipped":)", json_join(ids), '}');
+}
+
+std::vector<std::string> read_urls(const JsonText& list) {
+  std::vector<std::string> urls;
+  for (const JsonText& url : list.list(SIZE_MAX)) urls.push_back(url.string());
   return urls;
+}
+
+std::vector<StoragePath> read_storage_paths(const JsonText& result) {
+  std::vector<StoragePath> paths;
+  for (const JsonText& entry : result.list(SIZE_MAX)) {
+    const JsonObject path = entry.object();
+    paths.push_back({path["ID"].string(), read_urls(path["BaseURLs"])});
+  }
+  return paths;
+}
+
+std::vector<std::string> read_paths_in_use(const JsonText& result) {
+  std::vector<std::string> ids;
+  for (const auto& [id, sectors] : result.entries()) {
+    if (sectors.text().find('{') != std::string_view::npos) ids.push_back(id);
+  }
+  return ids;
 }
 
 }  // namespace filprove::frontends::lotus

@@ -1,54 +1,57 @@
-// Calls to the miner and to its storage, over libcurl.
+// Calls to the miner's JSON-RPC.
 #pragma once
 
-#include <chrono>
-#include <memory>
-#include <stop_token>
-#include <string>
-
+#include "base/bytes.h"
 #include "frontends/lotus/messages.h"
+#include "frontends/lotus/transfers.h"
 
 namespace filprove::frontends::lotus {
 
-// No answer came, so the other side has given no verdict.
+// No answer came, so the miner has given no verdict.
 class Unreachable : public Error {
  public:
-  Unreachable(const std::string& message, bool is_timeout)
-      : Error(Fault::kMachine, message), is_timeout_(is_timeout) {}
-  [[nodiscard]] bool is_timeout() const { return is_timeout_; }
-
- private:
-  bool is_timeout_;
+  explicit Unreachable(const std::string& message) : Error(Fault::kMachine, message) {}
 };
 
-// Keeps its connections open, and is for one thread. Its methods throw Unreachable, kCancelled on a
-// stop, and other Errors for a refusal or a malformed answer. No message holds the token.
+struct MinerIdentity {
+  uint64_t id = 0;
+  uint64_t sector_bytes = 0;
+};
+
+// For one thread. Its methods throw Unreachable, kCancelled on a stop, and other Errors for a
+// refusal or a malformed answer. No message holds the token.
 class MinerClient {
  public:
-  using Duration = std::chrono::milliseconds;
+  static constexpr std::chrono::seconds kTimeToAnswer{10};
+  static constexpr size_t kMaxAnswerBytes = 4 * kMiB;
 
-  MinerClient(const ApiInfo& miner, std::stop_token stop);
+  MinerClient(const ApiInfo& miner, std::stop_token stop)
+      : miner_(miner), transfers_(miner.token, std::move(stop)) {}
 
   // The method's result, which lasts until the next call. `params` is a JSON list. Errors do not
   // show `secret` either.
-  JsonText call(std::string_view method, std::string_view params, Duration limit,
+  JsonText call(std::string_view method, std::string_view params = "[]",
+                Clock::duration limit = kTimeToAnswer, size_t max_bytes = kMaxAnswerBytes,
                 std::string_view secret = {});
-  // The body of an answer with status 200.
-  std::string post(const std::string& url, std::string_view body, Duration limit,
-                   size_t most_bytes);
-  // This host's end of the last connection.
-  [[nodiscard]] std::string local_host() const;
+  // The same within transfers().run(), beside other transfers. `then` gets a function that gives
+  // the result or throws.
+  void begin_call(std::string_view method, std::string_view params, Clock::duration limit,
+                  std::function<void(const std::function<JsonText()>&)> then);
+
+  // Also throws kUsage if the miner's API is not the one that this worker knows.
+  MinerIdentity identify();
+  // Throws kInput unless the miner takes `token` for an administrator's.
+  void require_admin(std::string_view token);
+
+  [[nodiscard]] const ApiInfo& miner() const { return miner_; }
+  Transfers& transfers() { return transfers_; }
 
  private:
-  // Leaves the body in `answer_`, and returns the status.
-  long exchange(const std::string& url, std::string_view body, Duration limit, size_t most_bytes);
-  [[nodiscard]] std::string quote(std::string text, std::string_view secret = {}) const;
+  JsonText result_of(std::string_view method, Answer& answer, std::string_view secret) const;
 
   const ApiInfo& miner_;
-  const std::stop_token stop_;
-  std::shared_ptr<void> headers_;
-  std::shared_ptr<void> curl_;
-  std::string answer_;
+  Transfers transfers_;
+  Answer answer_;
 };
 
 }  // namespace filprove::frontends::lotus

@@ -1,190 +1,246 @@
 #include "frontends/lotus/post.h"
 
-#include <atomic>
-#include <future>
-#include <map>
-#include <set>
+#include <algorithm>
 
-#include "base/bytes.h"
+#include "base/cause.h"
 #include "base/log.h"
 #include "frontends/lotus/jobs.h"
-#include "frontends/lotus/miner.h"
+#include "frontends/lotus/vanilla.h"
 
 namespace filprove::frontends::lotus {
 namespace {
 
 using filecoin::Kind;
-using std::chrono::milliseconds;
 
-constexpr size_t kParallelReads = 32;
-// A real vanilla proof has up to 27 kB for WindowPoSt and 173 kB for WinningPoSt.
-constexpr size_t kMaxWindowBytes = 64 * kKiB;
-constexpr size_t kMaxWinningBytes = 512 * kKiB;
-// A block is due within 30 s, so a second URL must get its turn early.
-constexpr milliseconds kLongestWinningRead = std::chrono::seconds(8);
-constexpr milliseconds kTimeToFindSector = std::chrono::seconds(30);
-constexpr size_t kMaxCausesLogged = 8;
-// Lotus's bits for a replica and its cache.
-constexpr int kSealedFiles = 2 | 4;
-constexpr int kUpdatedFiles = 8 | 16;
+// A block that is a little late may still be taken.
+constexpr std::chrono::seconds kTimeToReadWinning{25};
+// The miner asks for a WindowPoSt a little before its window opens.
+constexpr std::chrono::minutes kWindow{30};
+// What a call gets of `storage_timeout`, however late in its WindowPoSt it comes.
+constexpr std::chrono::minutes kMinTimeToRead{2};
+constexpr std::chrono::seconds kPauseBeforeReading{2};
+constexpr std::chrono::hours kChallengeLife{1};
+// Each further copy of a faulty sector costs a job. This many are tried however late it is.
+constexpr int kMinJobsOnFaults = 3;
+constexpr size_t kMaxCausesShown = 8;
 
-// A vanilla proof begins with its sector's number and comm_r. The job checks the rest against
-// those.
-bool is_proof_of(std::string_view vanilla, const ChallengedSector& sector) {
-  std::string start;
-  for (int byte = 0; byte < 8; ++byte) start += static_cast<char>(sector.number >> (8 * byte));
-  return vanilla.starts_with(start + sector.comm_r);
-}
-
-class VanillaReader {
- public:
-  VanillaReader(const ApiInfo& miner, PostCall& call, milliseconds timeout, size_t most_bytes)
-      : miner_(miner), call_(call), timeout_(timeout), most_bytes_(most_bytes) {}
-
-  // Fills in the request's vanilla proofs, and returns why each of the other sectors has none.
-  // Throws if the miner does not answer, since that is no sector's fault.
-  std::map<uint64_t, std::string> read_all(const std::stop_token& stop) {
-    const size_t count = call_.sectors.size();
-    call_.request.vanilla_proofs.resize(count);
-    std::atomic<size_t> next = 0;
-    const auto read_some = [&] {
-      try {
-        MinerClient client(miner_, stop);
-        for (size_t i = next++; i < count; i = next++) read(client, i);
-      } catch (...) {
-        next = count;
-        throw;
-      }
-    };
-    std::vector<std::future<void>> readers;
-    while (readers.size() < std::min(count, kParallelReads)) {
-      readers.push_back(std::async(std::launch::async, read_some));
-    }
-    for (std::future<void>& reader : readers) reader.get();
-    return std::move(causes_);
+engine::Application application_of(const Rpc& rpc, const PostCall& call, Clock::time_point asked) {
+  const filecoin::Request& request = call.request;
+  const uint64_t number =
+      request.kind == Kind::kWindowPost ? request.partition_index : call.sectors[0].number;
+  engine::Application application{
+      .kind = request.kind,
+      .bytes = call.sectors.size() * ReadLimits::max_bytes(request.kind),
+      .request_id = job_id(request.kind, request.miner_id, number),
+      .origin = {.caller = rpc.caller(), .miner = request.miner_id}};
+  for (const ChallengedSector& sector : call.sectors) {
+    application.origin.sectors.push_back(sector.number);
   }
-
- private:
-  using Source = std::pair<std::string, std::string>;  // a base URL, and a storage path's ID
-
-  void read(MinerClient& client, size_t index) {
-    const ChallengedSector& sector = call_.sectors[index];
-    std::string cause = "the miner knows no storage that has it";
-    std::vector<Source> sources;
-    try {
-      const std::string params =
-          concat('[', sector_id_json(call_.request.miner_id, sector.number), ',',
-                 sector.is_updated ? kUpdatedFiles : kSealedFiles, ",0,false]");
-      sources = read_storage_urls(client.call("StorageFindSector", params, kTimeToFindSector));
-    } catch (const Unreachable&) {
-      throw;
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kMachine) throw;
-      cause = error.what();
-    }
-    for (const Source& source : sources) {
-      try {
-        call_.request.vanilla_proofs[index] = read_from(client, source, sector);
-        return;
-      } catch (const Error& error) {
-        if (error.fault() == Fault::kCancelled) throw;
-        cause = error.what();
-      }
-    }
-    const std::scoped_lock lock(mutex_);
-    causes_[sector.number] = cause;
+  if (request.kind == Kind::kWindowPost) {
+    application.origin.deadline = asked + kWindow;
+    application.origin.deadline_is_estimate = true;
   }
-
-  // A path that hangs is given up after a round of timeouts, or it would use up the whole deadline.
-  std::string read_from(MinerClient& client, const Source& source, const ChallengedSector& sector) {
-    std::unique_lock lock(mutex_);
-    std::atomic<size_t>& timeouts = timeouts_in_a_row_[source];
-    lock.unlock();
-    if (timeouts >= kParallelReads) fail(Fault::kMachine, "its storage keeps timing out");
-    try {
-      std::string vanilla =
-          client.post(source.first + "/vanilla/single", sector.query, timeout_, most_bytes_);
-      timeouts = 0;
-      if (!is_proof_of(vanilla, sector)) {
-        fail(Fault::kInput, "its storage sent no vanilla proof of this sector and SealedCID");
-      }
-      return vanilla;
-    } catch (const Unreachable& error) {
-      if (error.is_timeout()) ++timeouts;
-      throw;
-    }
-  }
-
-  const ApiInfo& miner_;
-  PostCall& call_;
-  const milliseconds timeout_;
-  const size_t most_bytes_;
-  std::mutex mutex_;
-  std::map<uint64_t, std::string> causes_;
-  std::map<Source, std::atomic<size_t>> timeouts_in_a_row_;
-};
-
-std::string proof_json(uint64_t type, std::string_view proof) {
-  return concat(R"({"PoStProof":)", type, R"(,"ProofBytes":)",
-                proof.empty() ? "null" : json_bytes(proof), '}');
+  return application;
 }
 
 }  // namespace
 
-std::string prove_post(engine::Engine& engine, const ApiInfo& miner, PostCall call,
-                       milliseconds read_timeout, const std::stop_token& stop) {
-  const Kind kind = call.request.kind;
-  const bool is_window = kind == Kind::kWindowPost;
-  const uint64_t type = call.request.registered_proof;
-  const uint64_t miner_id = call.request.miner_id;
-  const std::string id = concat("lotus-", Task::of(kind).name, "-f0", miner_id, '-',
-                                is_window ? call.request.partition_index : call.sectors[0].number);
-  const size_t most_bytes = is_window ? kMaxWindowBytes : kMaxWinningBytes;
-  if (!is_window) read_timeout = std::min(read_timeout, kLongestWinningRead);
+struct PostCalls::Open {
+  [[nodiscard]] bool is_window() const { return call.request.kind == Kind::kWindowPost; }
 
-  // Taken first, so that it covers the vanilla proofs' memory and a drain waits for the reading.
-  engine::Admission admission =
-      wait_for_room(engine, kind, call.sectors.size() * most_bytes, id, stop);
-  const Clock::time_point start = Clock::now();
-  std::map<uint64_t, std::string> unreadable;
-  try {
-    unreadable = VanillaReader(miner, call, read_timeout, most_bytes).read_all(stop);
-  } catch (const Error& error) {
-    admission.give_up(stop.stop_requested() ? engine::Ending::kCancelled : engine::Ending::kFailed,
-                      error);
-    throw;
-  }
-  log_info("vanilla proofs read", {{"job", id},
-                                   {"sectors", call.sectors.size()},
-                                   {"unreadable", unreadable.size()},
-                                   {"ms", engine::milliseconds(Clock::now() - start)}});
-
-  std::string proof;
-  std::set<uint64_t> skipped;
-  if (unreadable.empty()) {
-    try {
-      proof = prove(engine, {std::move(call.request), id}, std::move(admission), stop);
-    } catch (const Error& error) {
-      skipped = {error.sectors().begin(), error.sectors().end()};
-      if (!is_window || skipped.empty()) throw;
+  [[nodiscard]] std::vector<uint64_t> sectors_in(Vanilla::State state) const {
+    std::vector<uint64_t> numbers;
+    for (size_t i = 0; i < vanillas.size(); ++i) {
+      if (vanillas[i].state == state) numbers.push_back(call.sectors[i].number);
     }
-  } else {
+    return numbers;
+  }
+
+  [[nodiscard]] std::string why_unread() const {
     std::string causes;
-    for (const auto& [sector, cause] : unreadable) {
-      if (skipped.size() < kMaxCausesLogged) causes += concat("; sector ", sector, ": ", cause);
-      skipped.insert(sector);
+    size_t count = 0;
+    for (size_t i = 0; i < vanillas.size(); ++i) {
+      if (vanillas[i].state == Vanilla::kRead || ++count > kMaxCausesShown) continue;
+      causes += concat("; sector ", call.sectors[i].number, ": ", vanillas[i].cause);
     }
-    const Error error(Fault::kInput, concat("unreadable: ", skipped.size(), " of ",
-                                            call.sectors.size(), " sectors", causes));
-    admission.give_up(engine::Ending::kFailed, error);
-    if (!is_window) throw Error(error);
+    return concat("unreadable: ", count, " of ", vanillas.size(), " sectors", causes);
   }
 
-  if (!is_window) return json_join({proof_json(type, proof)});
-  std::vector<std::string> ids;
-  for (const uint64_t sector : skipped) ids.push_back(sector_id_json(miner_id, sector));
-  return concat(R"({"PoStProofs":)", proof_json(type, proof), R"(,"Skipped":)", json_join(ids),
-                '}');
+  Rpc rpc;
+  PostCall call;
+  std::shared_ptr<Challenge> challenge;
+  ReadLimits limits;
+  QueuedJob job;
+  std::vector<Vanilla> vanillas;  // the reader's while it reads
+  std::stop_source ended;
+  std::unique_ptr<std::stop_callback<Strand::Task>> on_hang_up;
+  Clock::time_point start = Clock::now();
+  int faulty_jobs = 0;
+  bool has_warned = false;
+};
+
+PostCalls::PostCalls(engine::Engine& engine, const ApiInfo& miner, const LotusSettings& settings)
+    : engine_(engine), miner_(miner), settings_(settings) {}
+
+PostCalls::~PostCalls() { stop(); }
+
+void PostCalls::stop() {
+  strand_.stop();
+  while (!open_.empty()) {
+    fail_call(Call(open_.front()),
+              Error(Fault::kCancelled, Cause::kStopping, "the worker stopped"));
+  }
+}
+
+void PostCalls::start(Rpc rpc, PostCall call) {
+  ++open_count_;
+  strand_.post([this, rpc = std::move(rpc), call = std::move(call)] {
+    const std::shared_ptr<Challenge> challenge = challenge_of(call.request);
+    const Clock::duration timeout = settings_.storage_timeout;
+    const Clock::time_point end =
+        call.request.kind == Kind::kWindowPost
+            ? std::max(challenge->first_call + timeout,
+                       Clock::now() + std::min<Clock::duration>(timeout, kMinTimeToRead))
+            : Clock::now() + kTimeToReadWinning;
+    const Call open(new Open{rpc,
+                             call,
+                             challenge,
+                             {settings_.read_timeout, end},
+                             {engine_, strand_, application_of(rpc, call, challenge->first_call)},
+                             std::vector<Vanilla>(call.sectors.size())});
+    open_.push_back(open);
+    const auto hang_up = [](const Call&) { fail(Fault::kCancelled, "the miner hung up"); };
+    open->on_hang_up = std::make_unique<std::stop_callback<Strand::Task>>(
+        rpc.http->hung_up(), std::bind_front(strand_.poster(), step(open, hang_up)));
+    step(open, std::bind_front(&PostCalls::apply, this))();
+  });
+}
+
+std::shared_ptr<PostCalls::Challenge> PostCalls::challenge_of(const filecoin::Request& request) {
+  const auto fresh = std::make_shared<Challenge>();
+  if (request.kind != Kind::kWindowPost) return fresh;
+  std::erase_if(challenges_, [&](const auto& entry) {
+    return fresh->first_call - entry.second->first_call > kChallengeLife;
+  });
+  return challenges_.try_emplace(request.randomness, fresh).first->second;
+}
+
+Strand::Task PostCalls::step(const Call& call, std::function<void(const Call&)> action) {
+  return [this, weak = std::weak_ptr(call), action = std::move(action)] {
+    const Call open = weak.lock();
+    if (!open || open->ended.stop_requested()) return;
+    try {
+      action(open);
+    } catch (...) {
+      fail_call(open, current_error());
+    }
+  };
+}
+
+// The place is taken first, so that it covers the vanilla proofs' memory.
+void PostCalls::apply(const Call& call) {
+  call->job.apply([this, weak = std::weak_ptr(call)](const std::optional<Error>& refusal) {
+    step(weak.lock(), [&](const Call& open) {
+      if (refusal) throw Error(*refusal);
+      read(open);
+    })();
+  });
+}
+
+void PostCalls::read(const Call& call) {
+  readers_.start([this, call](const std::stop_token& /*stop*/) {
+    std::optional<Error> error;
+    try {
+      read_vanillas(miner_, call->call, call->vanillas, call->limits, call->ended.get_token());
+    } catch (...) {
+      error = current_error();
+    }
+    strand_.post(step(call, [this, error](const Call& open) {
+      if (error) throw Error(*error);
+      decide(open);
+    }));
+  });
+}
+
+void PostCalls::decide(const Call& call) {
+  const size_t count = call->sectors_in(Vanilla::kRead).size();
+  call->challenge->has_read_some |= count > 0;
+  if (count == call->vanillas.size()) {
+    prove(call);
+    return;
+  }
+  const std::string causes = call->why_unread();
+  std::vector<uint64_t> skipped = call->sectors_in(Vanilla::kBad);
+  if (!call->is_window() || (skipped.empty() && !call->challenge->has_read_some)) {
+    fail(skipped.empty() ? Fault::kMachine : Fault::kInput, causes);
+  }
+  if (call->challenge->has_read_some && Clock::now() >= call->limits.end) {
+    std::ranges::copy(call->sectors_in(Vanilla::kMissing), std::back_inserter(skipped));
+  }
+  if (!skipped.empty()) {
+    std::ranges::sort(skipped);
+    call->job.abandon(Error(Fault::kInput, Cause::kFaultySectors, causes).about_sectors(skipped));
+    answer(call, "", skipped);
+    return;
+  }
+  if (!std::exchange(call->has_warned, true)) {
+    log_warn("a WindowPoSt waits for storage", {{"job", call->job.id()}, {"reason", causes}});
+  }
+  strand_.after(std::min<Clock::duration>(kPauseBeforeReading, call->limits.end - Clock::now()),
+                step(call, std::bind_front(&PostCalls::read, this)));
+}
+
+void PostCalls::prove(const Call& call) {
+  log_info("vanilla proofs read", {{"job", call->job.id()},
+                                   {"sectors", call->vanillas.size()},
+                                   {"ms", engine::milliseconds(Clock::now() - call->start)}});
+  filecoin::Request request = call->call.request;
+  for (const Vanilla& vanilla : call->vanillas) request.vanilla_proofs.push_back(vanilla.proof);
+  call->job.submit(std::move(request), [this, weak = std::weak_ptr(call)](const auto& outcome) {
+    step(weak.lock(), [&](const Call& open) {
+      outcome.error ? retry_faulty(open, *outcome.error) : answer(open, outcome.proof, {});
+    })();
+  });
+}
+
+// Another copy of a faulty sector may be good.
+void PostCalls::retry_faulty(const Call& call, const Error& error) {
+  if (error.sectors().empty()) throw Error(error);
+  const bool is_last = ++call->faulty_jobs >= kMinJobsOnFaults && Clock::now() >= call->limits.end;
+  std::vector<uint64_t> hopeless;
+  for (size_t i = 0; i < call->vanillas.size(); ++i) {
+    const uint64_t number = call->call.sectors[i].number;
+    if (std::ranges::count(error.sectors(), number) == 0) continue;
+    call->vanillas[i].spoil(error.what());
+    if (is_last || !call->vanillas[i].has_other_source()) hopeless.push_back(number);
+  }
+  if (hopeless.empty()) {
+    apply(call);
+  } else if (call->is_window()) {
+    answer(call, "", hopeless);
+  } else {
+    throw Error(error);
+  }
+}
+
+void PostCalls::answer(const Call& call, std::string_view proof,
+                       const std::vector<uint64_t>& skipped) {
+  if (!skipped.empty()) {
+    log_warn("a WindowPoSt skips sectors", {{"job", call->job.id()}, {"sectors", skipped.size()}});
+  }
+  call->rpc.succeed(post_result_json(call->call.request, proof, skipped));
+  forget(call);
+}
+
+void PostCalls::fail_call(const Call& call, const Error& error) {
+  call->job.abandon(error);
+  call->rpc.refuse(RpcError::kMethodFailed, error.what());
+  forget(call);
+}
+
+void PostCalls::forget(const Call& call) {
+  call->ended.request_stop();
+  open_count_ -= open_.remove(call);
 }
 
 }  // namespace filprove::frontends::lotus

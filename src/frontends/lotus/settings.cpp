@@ -9,8 +9,16 @@
 namespace filprove::frontends {
 namespace {
 
-lotus::ApiInfo miner_of(const LotusSettings& settings) {
-  if (!settings.miner_api_info.empty()) return lotus::ApiInfo::parse(settings.miner_api_info);
+std::chrono::milliseconds timeout_of(const ConfigValue& value) {
+  const std::chrono::milliseconds timeout = value.duration();
+  if (timeout.count() <= 0) fail(Fault::kUsage, "it must be more than 0");
+  return timeout;
+}
+
+}  // namespace
+
+lotus::ApiInfo LotusSettings::miner() const {
+  if (!miner_api_info.empty()) return lotus::ApiInfo::parse(miner_api_info);
   const char* const given = std::getenv("MINER_API_INFO");
   if (given == nullptr || *given == '\0') {
     fail(Fault::kUsage, "lotus.listen needs lotus.miner_api_info, or MINER_API_INFO");
@@ -18,11 +26,9 @@ lotus::ApiInfo miner_of(const LotusSettings& settings) {
   try {
     return lotus::ApiInfo::parse(given);
   } catch (const Error& error) {
-    fail(Fault::kUsage, "MINER_API_INFO: ", error.what());
+    throw error.prefixed("MINER_API_INFO: ");
   }
 }
-
-}  // namespace
 
 ConfigReaders LotusSettings::readers() {
   using Value = const ConfigValue&;
@@ -41,11 +47,8 @@ ConfigReaders LotusSettings::readers() {
          if (tasks.empty()) fail(Fault::kUsage, "it must name a task");
        }},
       {"lotus.max_concurrent", [this](Value v) { max_concurrent = v.number(0, 64); }},
-      {"lotus.read_timeout",
-       [this](Value v) {
-         read_timeout = v.duration();
-         if (read_timeout.count() <= 0) fail(Fault::kUsage, "it must be more than 0");
-       }},
+      {"lotus.read_timeout", [this](Value v) { read_timeout = timeout_of(v); }},
+      {"lotus.storage_timeout", [this](Value v) { storage_timeout = timeout_of(v); }},
   };
 }
 
@@ -59,12 +62,12 @@ void LotusSettings::check() const {
 
 Checks LotusSettings::preflight() const {
   if (listen.empty()) return {};
-  return {[this] { miner_of(*this); }, [this] { check_listening(Address::parse(listen)); }};
+  return {[this] { std::ignore = miner(); }, [this] { check_listening(Address::parse(listen)); }};
 }
 
 std::unique_ptr<Frontend> LotusSettings::start(const FrontendContext& context) const {
   if (listen.empty()) return nullptr;
-  return lotus::start_worker(*this, miner_of(*this), context);
+  return lotus::start_worker(*this, miner(), context);
 }
 
 }  // namespace filprove::frontends

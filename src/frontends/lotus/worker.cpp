@@ -1,68 +1,31 @@
 #include "frontends/lotus/worker.h"
 
-#include <algorithm>
-#include <map>
-
-#include "base/bytes.h"
-#include "base/pause.h"
 #include "base/text.h"
-#include "engine/engine.h"
 #include "filecoin/excerpt.h"
-#include "frontends/lotus/listener.h"
+#include "frontends/lotus/link.h"
 #include "frontends/lotus/post.h"
 #include "frontends/lotus/sealing.h"
-#include "frontends/lotus/session.h"
+#include "frontends/lotus/tokens.h"
 
 namespace filprove::frontends::lotus {
 namespace {
 
 using std::chrono::milliseconds;
-using std::chrono::seconds;
 
-// Major and minor version in the upper two of three bytes: the worker's API 1.7, the miner's 1.5.
+// The major and minor version, 1.7, are the upper two of three bytes.
 constexpr uint64_t kWorkerApi = 0x010700;
-constexpr uint64_t kMinerApi = 0x010500;
-// As Lotus's own servers.
-constexpr size_t kMaxRequestBytes = 100 * kMiB;
+// Enough for a call's id and method, and for the sector of a sealing call.
+constexpr size_t kHeadBytes = kKiB;
+// For all but sealing calls. A whole partition's challenges have less than 1 MiB.
+constexpr size_t kMaxSmallBytes = 4 * kMiB;
 constexpr size_t kMaxIdBytes = 256;
-constexpr milliseconds kFirstHeartbeat{100};
-constexpr milliseconds kHeartbeat = seconds(2);
-constexpr seconds kTimeToAnswer{10};
-constexpr int kVerifyAttempts = 3;
-constexpr milliseconds kPauseBeforeVerifying{500};
-
-// JSON-RPC's error codes. go-jsonrpc gives 1 to a method's own errors.
-constexpr int kParseError = -32700;
-constexpr int kInvalidRequest = -32600;
-constexpr int kNoSuchMethod = -32601;
-constexpr int kInvalidParams = -32602;
-constexpr int kMethodFailed = 1;
-
-// A call in progress. It knows the id and the error code that a failure at this point would get.
-struct Rpc {
-  [[nodiscard]] HttpReply success(std::string_view result) const {
-    return {200, concat(R"({"jsonrpc":"2.0","id":)", id, R"(,"result":)", result, "}\n")};
-  }
-  [[nodiscard]] HttpReply failure(int status, std::string_view message) const {
-    return {status, concat(R"({"jsonrpc":"2.0","id":)", id, R"(,"error":{"code":)", code,
-                           R"(,"message":)", json_string(message), "}}\n")};
-  }
-
-  std::string id = "null";
-  int code = kInvalidRequest;
-};
+constexpr milliseconds kTimeForHeadOfRefused{500};
+constexpr milliseconds kTimeToFlush{500};
+constexpr milliseconds kPoll{100};
 
 std::string echo_of(const JsonText& id) {
   if (id.text().size() > kMaxIdBytes) id.reject("is longer than ", kMaxIdBytes, " bytes");
   return id.is_string() ? json_string(id.string()) : std::to_string(id.integer());
-}
-
-std::map<std::string_view, Session> sessions_for(const std::set<filecoin::Kind>& kinds) {
-  std::map<std::string_view, std::vector<Task>> by_path;
-  for (const filecoin::Kind kind : kinds) by_path[Task::of(kind).path].push_back(Task::of(kind));
-  std::map<std::string_view, Session> sessions;
-  for (const auto& [path, tasks] : by_path) sessions.try_emplace(path, tasks);
-  return sessions;
 }
 
 class Worker : public Frontend {
@@ -70,163 +33,192 @@ class Worker : public Frontend {
   Worker(const LotusSettings& settings, ApiInfo miner, const FrontendContext& context)
       : settings_(settings),
         miner_(std::move(miner)),
-        engine_(context.engine),
-        sessions_(sessions_for(settings.tasks)),
-        sealing_(engine_, miner_, context.state_folder / "lotus"),
-        listening_(context.sockets.listen("lotus", Address::parse(settings.listen))),
-        listener_(listening_, [this](const HttpCall& call) { return answer(call); }),
-        watch_([this](const std::stop_token& stop) { watch_miner(stop); }) {}
+        link_(context.engine, miner_, settings_),
+        sealing_(context.engine, miner_, context.state_folder / "lotus"),
+        posts_(context.engine, miner_, settings_),
+        listening_(context.sockets.listen("lotus", listen_address(settings_, miner_))),
+        server_(listening_, {}, std::bind_front(&Worker::authorize, this)) {
+    link_.start(listening_.address, std::bind_front(&SealingCalls::adopt_for, &sealing_));
+  }
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+
+  // The calls are answered while the server still runs.
+  ~Worker() override {
+    server_.stop_accepting();
+    link_.stop();
+    tokens_.stop();
+    timers_.stop();
+    posts_.stop();
+    sealing_.stop();
+    const Clock::time_point limit = Clock::now() + kTimeToFlush;
+    while (server_.connections() > 0 && Clock::now() < limit) {
+      std::this_thread::sleep_for(kTimeToFlush / 50);
+    }
+  }
 
   [[nodiscard]] LogField endpoint() const override { return {"lotus", listening_.address.text()}; }
 
   void begin_drain() override {
-    is_draining_ = true;
+    link_.begin_drain();
     sealing_.begin_drain();
   }
-  void stop_accepting() override { listener_.stop_accepting(); }
+  void stop_accepting() override {
+    is_accepting_ = false;
+    server_.stop_accepting();
+  }
   [[nodiscard]] bool has_clients() const override {
-    return listener_.connections() + sealing_.open() > 0;
+    return server_.connections() + sealing_.open() > 0;
+  }
+  [[nodiscard]] bool is_busy() const override {
+    return sealing_.is_busy() || (is_accepting_ ? link_.must_linger() : posts_.open() > 0);
   }
 
  private:
-  HttpReply answer(const HttpCall& call) {
-    Rpc rpc;
+  // Nothing of a body is read before its token is checked.
+  void authorize(const std::shared_ptr<HttpCall>& http) {
+    const Rpc rpc{http};
+    if (http->request().method != "POST") {
+      rpc.refuse(RpcError::kInvalidRequest,
+                 "this worker speaks no WebSocket; give its address as TOKEN:http://HOST:PORT",
+                 405);
+      return;
+    }
+    tokens_.check(http->request().header("authorization"), http->hung_up(),
+                  [this, rpc](const std::optional<Error>& refusal) {
+                    if (!refusal) {
+                      read_head(rpc);
+                      return;
+                    }
+                    log_debug("a call to the Lotus worker was turned away",
+                              {{"reason", refusal->what()}});
+                    rpc.refuse(RpcError::kInvalidRequest, refusal->what(),
+                               refusal->fault() == Fault::kInput ? 401 : 503);
+                  });
+  }
+
+  void read_head(const Rpc& call) {
+    const HttpRequest& request = call.http->request();
+    Session* const session = link_.session_at(request.path);
+    if (session == nullptr) {
+      call.refuse(RpcError::kInvalidRequest, "no worker is at " + filecoin::excerpt(request.path),
+                  404);
+      return;
+    }
+    session->note_call();
+    const uint64_t announced = request.content_length.value_or(0);
+    const auto route = [this, rpc = call, session, announced](const HttpBody& body) mutable {
+      const std::string_view start = std::string_view(body.bytes).substr(0, kHeadBytes);
+      if (const auto id = find_id(start)) rpc.id = std::to_string(*id);
+      if (const auto head = SealingHead::find(start); head && !session->is_post()) {
+        sealing_.start(rpc, *head);
+      } else if (announced > kMaxSmallBytes || !body.problem.empty()) {
+        refuse_unread(rpc, announced, body);
+      } else {
+        read_rest(rpc, *session);
+      }
+    };
+    call.http->read_body(
+        kHeadBytes, route,
+        announced > kMaxRequestBytes ? kTimeForHeadOfRefused : HttpCall::kMaxSilence);
+  }
+
+  static void refuse_unread(const Rpc& rpc, uint64_t bytes, const HttpBody& body) {
     try {
-      authorize(call);
-    } catch (const Unreachable& error) {
-      return rpc.failure(503, concat("cannot check the token: ", error.what()));
+      require_within_limit(bytes, kMaxRequestBytes);
+      require_within_limit(bytes, kMaxSmallBytes);
+      rpc.refuse(RpcError::kInvalidRequest, body.problem);
     } catch (const Error& error) {
-      log_debug("a call to the Lotus worker was turned away", {{"reason", error.what()}});
-      return rpc.failure(401, error.what());
+      rpc.refuse(RpcError::kInvalidRequest, error.what(), 413);
     }
-    const auto session = sessions_.find(call.path);
-    if (session == sessions_.end()) {
-      return rpc.failure(404, "no worker is at " + filecoin::excerpt(call.path));
-    }
+  }
+
+  void read_rest(const Rpc& rpc, Session& session) {
+    rpc.http->read_body(kMaxSmallBytes, [this, rpc, &session](HttpBody& body) {
+      if (!body.is_whole || body.bytes.size() > kMaxSmallBytes) {
+        refuse_unread(rpc, body.bytes.size(), body);
+        return;
+      }
+      rpc.http->offload([this, rpc, &session, text = std::move(body.bytes)]() mutable {
+        answer(rpc, session, text);
+      });
+    });
+  }
+
+  void answer(Rpc rpc, Session& session, std::string& body) {
+    RpcError code = RpcError::kParse;  // that a failure at this point gets
     try {
-      std::string body;
-      const bool fits = call.read_body(body, kMaxRequestBytes);
-      if (const auto id = find_id(std::string_view(body).substr(0, kKiB))) {
-        rpc.id = std::to_string(*id);
-      }
-      if (!fits) {
-        fail(Fault::kInput, "the request is past the limit of ", format_size(kMaxRequestBytes));
-      }
-      rpc.code = kParseError;
       const JsonObject request = JsonText::of(body, "request").object();
-      rpc.code = kInvalidRequest;
+      code = RpcError::kInvalidRequest;
       rpc.id = echo_of(request["id"]);
-      return rpc.success(dispatch(session->second, request, rpc, call.hung_up));
+      dispatch(rpc, session, request, code);
     } catch (const std::exception& error) {
-      if (rpc.code == kMethodFailed) return rpc.failure(200, error.what());
-      log_warn("a Lotus call was refused", {{"reason", error.what()}});
-      return rpc.failure(400, error.what());
-    }
-  }
-
-  // Comes before the body is read. A call that is turned away counts against its sector, so a miner
-  // that does not answer is asked again.
-  void authorize(const HttpCall& call) const {
-    constexpr std::string_view kScheme = "Bearer ";
-    const std::string_view header = call.authorization;
-    const std::string_view token = header.substr(std::min(kScheme.size(), header.size()));
-    if (!header.starts_with(kScheme) || !is_token(token)) {
-      fail(Fault::kInput, "the call has no token of the miner's");
-    }
-    MinerClient client(miner_, call.hung_up);
-    for (int attempt = 1;; ++attempt) {
-      try {
-        const JsonText rights =
-            client.call("AuthVerify", json_join({json_string(token)}), kTimeToAnswer, token);
-        for (const JsonText& right : rights.list(JsonObject::kMaxMembers)) {
-          if (right.string() == "admin") return;
-        }
-        fail(Fault::kInput, "the token lacks the admin permission");
-      } catch (const Unreachable&) {
-        if (attempt == kVerifyAttempts || !pause_for(kPauseBeforeVerifying, call.hung_up)) throw;
+      if (code != RpcError::kMethodFailed) {
+        log_warn("a Lotus call was refused", {{"reason", error.what()}});
       }
+      rpc.refuse(code, error.what());
     }
   }
 
-  std::string dispatch(Session& session, const JsonObject& request, Rpc& rpc,
-                       const std::stop_token& hung_up) {
+  void dispatch(const Rpc& rpc, Session& session, const JsonObject& request, RpcError& code) {
     const std::string method = request["method"].string();
     const auto is = [&](std::string_view name) { return method == concat("Filecoin.", name); };
+    code = RpcError::kInvalidParams;
     for (const Task& task : session.tasks()) {
       if (!is(task.method)) continue;
-      rpc.code = kInvalidParams;
-      if (filecoin::names_of(task.kind).is_post) {
-        PostCall call = read_post(task.kind, request["params"]);
-        rpc.code = kMethodFailed;
-        return prove_post(engine_, miner_, std::move(call), settings_.read_timeout, hung_up);
-      }
-      filecoin::Request sealing = read_sealing(task.kind, request["params"]);
-      rpc.code = kMethodFailed;
-      return sealing_.start(std::move(sealing));
+      if (!session.is_post()) request["params"].reject("does not begin with a sector's ID");
+      posts_.start(rpc, read_post(task.kind, request["params"]));
+      return;
     }
-    rpc.code = kMethodFailed;
-    if (is("Version")) return std::to_string(kWorkerApi);
-    if (is("Paths")) return "[]";
-    if (is("Enabled")) return is_draining_ ? "false" : "true";
-    if (is("TaskTypes")) return session.task_types(engine_.status());
-    if (is("Info")) return session.info(engine_.status(), settings_.max_concurrent);
+    if (is("SetEnabled")) {
+      const std::vector<JsonText> params = request["params"].list(1);
+      if (params.empty()) request["params"].reject("is empty");
+      session.set_enabled(params[0].flag());
+      rpc.succeed("null");
+      return;
+    }
+    code = RpcError::kMethodFailed;
     if (is("Session")) {
-      // An error here is how a worker tells the miner to send no more.
-      if (is_draining_) fail(Fault::kMachine, "the worker is draining");
-      return session.heartbeat(engine_.status());
-    }
-    rpc.code = kNoSuchMethod;
-    fail(Fault::kInput, "this worker has no method ", filecoin::excerpt(method));
-  }
-
-  void watch_miner(const std::stop_token& stop) {
-    std::string last_problem;
-    // The first rounds are quick, while the key folder is being looked at.
-    for (milliseconds pause = kFirstHeartbeat; pause_for(pause, stop) && !is_draining_;
-         pause = std::min(2 * pause, kHeartbeat)) {
-      try {
-        sealing_.adopt_orphans();
-        register_sessions(stop);
-        last_problem.clear();
-      } catch (const std::exception& error) {
-        if (stop.stop_requested() || std::exchange(last_problem, error.what()) == error.what()) {
-          continue;
-        }
-        log_warn("cannot use the miner", {{"reason", error.what()}});
-      }
+      const std::string uuid = rpc.http->request().parameter(Session::kUuidParameter);
+      rpc.succeed(session.heartbeat(link_.ability(), uuid));
+    } else if (is("TaskTypes")) {
+      rpc.succeed(session.task_types(link_.ability()));
+    } else if (is("Info")) {
+      rpc.succeed(session.info(link_.ability(), settings_.max_concurrent));
+    } else if (is("Version")) {
+      rpc.succeed(std::to_string(kWorkerApi));
+    } else if (is("Paths")) {
+      rpc.succeed("[]");
+    } else if (is("ProcessSession")) {
+      rpc.succeed(session.process_session());
+    } else if (is("Enabled")) {
+      rpc.succeed(session.is_enabled(link_.ability()) ? "true" : "false");
+    } else if (is("WaitQuiet")) {
+      answer_when_quiet(rpc);
+    } else {
+      code = RpcError::kNoSuchMethod;
+      fail(Fault::kInput, "this worker has no method ", filecoin::excerpt(method));
     }
   }
 
-  void register_sessions(const std::stop_token& stop) {
-    MinerClient client(miner_, stop);
-    // A miner that has restarted has another, and has forgotten its workers.
-    const std::string miner_session = client.call("Session", "[]", kTimeToAnswer).string();
-    if (miner_session != checked_miner_) {
-      const uint64_t api =
-          client.call("Version", "[]", kTimeToAnswer).object()["APIVersion"].integer();
-      if (api >> 8 != kMinerApi >> 8) {
-        fail(Fault::kUsage, miner_.url, " has API ", api >> 16, '.', (api >> 8) & 0xff,
-             ", and this worker knows only 1.5");
-      }
-      checked_miner_ = miner_session;
+  void answer_when_quiet(const Rpc& rpc) {
+    if (sealing_.open() + posts_.open() == 0) {
+      rpc.succeed("null");
+    } else if (!rpc.http->hung_up().stop_requested()) {
+      timers_.after(kPoll, [this, rpc] { answer_when_quiet(rpc); });
     }
-    Address address =
-        settings_.advertise.empty() ? listening_.address : Address::parse(settings_.advertise);
-    if (address.host == "0.0.0.0" || address.host == "::") address.host = client.local_host();
-    const engine::Status status = engine_.status();
-    for (auto& [path, session] : sessions_) session.connect(client, miner_session, address, status);
   }
 
   const LotusSettings settings_;
   const ApiInfo miner_;
-  engine::Engine& engine_;
-  std::map<std::string_view, Session> sessions_;
-  std::string checked_miner_;
-  std::atomic<bool> is_draining_ = false;
+  std::atomic<bool> is_accepting_ = true;
+  Tokens tokens_{miner_};
+  MinerLink link_;
   SealingCalls sealing_;
+  PostCalls posts_;
+  Strand timers_;
   const Listening listening_;
-  Listener listener_;
-  std::jthread watch_;
+  HttpServer server_;
 };
 
 }  // namespace
