@@ -1,79 +1,30 @@
 """Three daemons behind a real HAProxy, with the configuration that we ship."""
 
 import base64
-import csv
 import json
-import re
-import socket
+import signal
 import subprocess
-from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from cases import full
-from harness import (
-    BIN,
-    ROOT,
-    Daemon,
-    filprove,
-    our_keys,
-    reference_accepts,
-    run,
-    serving,
-    started,
-    wait_for,
-)
+from harness import BIN, filprove, our_keys, reference_accepts, run, started, wait_for
+from pool import curio, junk_sealing, pooled, sealing_slot_taken
 
-
-@dataclass
-class Pool:
-    address: str
-    admin_socket: Path
-    daemons: dict[str, Daemon]
-
-    def admin(self, command):
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(str(self.admin_socket))
-            connection.sendall(f"{command}\n".encode())
-            return connection.makefile().read()
-
-    def stat(self, server, column):
-        rows = csv.DictReader(self.admin("show stat").splitlines())
-        return next(row[column] for row in rows if row["svname"] == server)
-
-
-def local_config(pool):
-    """The shipped file with every address replaced by one on this machine."""
-    text = (ROOT / "packaging/haproxy.cfg").read_text()
-    text = text.replace("/run/haproxy/admin.sock", str(pool.admin_socket))
-    text = re.sub(r"(?m)^ *bind \S+", f"bind {pool.address.removeprefix('unix://')}", text)
-
-    def server_line(match):
-        daemon = pool.daemons[match[1]]
-        return f"server {match[1]} {daemon.address} port {daemon.status_address.split(':')[-1]}"
-
-    text = re.sub(r"(?m)^ *server (\S+) .*", server_line, text)
-    assert set(re.findall(r"\d+\.\d+\.\d+\.\d+", text)) == {"127.0.0.1"}
-    return text
+# Under these a proof takes many seconds.
+SLOWLY = "tuning = {window_h = 2, window_g1 = 2, threads = 1}"
 
 
 @pytest.fixture
 def pool(tmp_path):
-    with ExitStack() as stack:
-        daemons = {
-            name: stack.enter_context(serving(our_keys("wpost-2k"), tmp_path / f"{name}.log"))
-            for name in ("gpu1", "gpu2", "gpu3")
-        }
-        pool = Pool(f"unix://{tmp_path}/pool", tmp_path / "admin", daemons)
-        (tmp_path / "haproxy.cfg").write_text(local_config(pool))
-        log = stack.enter_context((tmp_path / "haproxy.log").open("w"))
-        stack.enter_context(started("haproxy", "-db", "-f", tmp_path / "haproxy.cfg", stdout=log))
-        wait_for("HAProxy", pool.admin_socket.exists)
-        wait_for(
-            "health checks", lambda: all(pool.stat(n, "check_status") == "L7OK" for n in daemons)
-        )
-        yield pool
+    with pooled(tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def post(tmp_path):
+    filprove("sample", "wpost-2k", "--out", tmp_path / "post.json")
+    return tmp_path / "post.json"
 
 
 @pytest.mark.parametrize("jobs", [24, *full(200)])
@@ -118,3 +69,52 @@ def test_a_request_of_full_size_reaches_a_daemon(pool, tmp_path):
     outcome = json.loads(run(BIN / "curio_client", "-address", pool.address, request))
     # FAILED is the daemon's answer to the contents. A limit on the way would be a gRPC error.
     assert outcome["failures"][0].startswith("FAILED")
+
+
+def test_sealing_that_waits_holds_up_no_post_on_its_connection(post, tmp_path):
+    with pooled(tmp_path, "queue.max_sealing_jobs = 1", hosts=1) as pool:
+        [daemon] = pool.daemons.values()
+        with curio(pool.address, tmp_path, attempts=1) as client:
+            with sealing_slot_taken(daemon, tmp_path):
+                # A 32 GiB PoRep has 51 MB.
+                client.send(junk_sealing(tmp_path, 55_000_000))
+                wait_for("the call to wait", lambda: daemon.records("call waits"))
+                client.send(post)
+                [outcome] = wait_for("the PoSt", client.outcomes, 60)
+                assert outcome["file"] == str(post) and outcome["proof"]
+            wait_for("the sealing call", lambda: len(client.outcomes()) == 2)
+            assert client.outcomes()[1]["failures"][0].startswith("FAILED")
+
+
+def test_hanging_up_cancels_the_job(post, tmp_path):
+    with pooled(tmp_path, SLOWLY, hosts=1) as pool:
+        [daemon] = pool.daemons.values()
+        with curio(pool.address, tmp_path) as client:
+            client.send(post)
+            wait_for("the job", lambda: daemon.get("/status")["queue"])
+        wait_for("the job to end", lambda: not daemon.get("/status")["queue"])
+        assert wait_for("its record", lambda: daemon.records("job cancelled"), 10)
+
+
+def test_the_post_of_a_frozen_host_moves_to_another(post, tmp_path):
+    with pooled(tmp_path, hosts=2) as pool, curio(pool.address, tmp_path) as client:
+        pool.admin("set server filprove/gpu2 state drain")
+        pool.daemons["gpu1"].process.send_signal(signal.SIGSTOP)
+        client.send(post)
+        wait_for("the call", lambda: int(pool.stat("gpu1", "scur")))
+        pool.admin("set server filprove/gpu2 state ready")
+        [outcome] = wait_for("the PoSt", client.outcomes, 60)
+        assert outcome["proof"] and pool.daemons["gpu2"].records("job done")
+
+
+def test_a_host_that_is_not_ready_gets_no_new_call_and_keeps_those_it_has(post, tmp_path):
+    with pooled(tmp_path, SLOWLY, hosts=1) as pool, curio(pool.address, tmp_path, 1) as client:
+        [daemon] = pool.daemons.values()
+        client.send(post)
+        wait_for("the job", lambda: daemon.get("/status")["queue"])
+        daemon.process.terminate()
+        wait_for("HAProxy to stop sending", lambda: pool.stat("gpu1", "status") == "NOLB")
+        client.send(post)
+        [refused] = wait_for("the refusal", client.outcomes)
+        assert "503" in refused["failures"][0]
+        assert (pool.stat("gpu1", "scur"), pool.stat("gpu1", "chkfail")) == ("1", "0")

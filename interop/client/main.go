@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"flag"
@@ -25,6 +26,14 @@ const (
 	proveTimeout = 30 * time.Minute
 	retryPause   = 200 * time.Millisecond
 )
+
+// Curio's attempts at each kind. Only PoRep's have a pause between them.
+var curioAttempts = map[pb.ProofKind]int{
+	pb.ProofKind_POREP_SEAL_COMMIT:     10,
+	pb.ProofKind_SNAP_DEALS_UPDATE:     3,
+	pb.ProofKind_WINDOW_POST_PARTITION: 5,
+	pb.ProofKind_WINNING_POST:          1,
+}
 
 type outcome struct {
 	File      string   `json:"file"`
@@ -51,8 +60,15 @@ func attempt(engine pb.ProvingEngineClient, request *pb.SubmitProofRequest) (*pb
 
 func prove(engine pb.ProvingEngineClient, file string, request *pb.SubmitProofRequest, attempts int) outcome {
 	out := outcome{File: file, RequestID: request.RequestId, Failures: []string{}}
+	pause := retryPause
+	if attempts == 0 {
+		attempts = curioAttempts[request.ProofKind]
+		if request.ProofKind != pb.ProofKind_POREP_SEAL_COMMIT {
+			pause = 0
+		}
+	}
 	for len(out.Failures) < attempts {
-		time.Sleep(time.Duration(len(out.Failures)) * retryPause)
+		time.Sleep(time.Duration(len(out.Failures)) * pause)
 		result, err := attempt(engine, request)
 		if err == nil {
 			out.Proof, out.TotalMs = result.Proof, result.TotalMs
@@ -66,9 +82,10 @@ func prove(engine pb.ProvingEngineClient, file string, request *pb.SubmitProofRe
 func main() {
 	address := flag.String("address", "", "unix:///path or host:port (required)")
 	pending := flag.Int("max-pending", 10, "requests in flight")
-	attempts := flag.Int("attempts", 1, "tries for each request")
+	attempts := flag.Int("attempts", 1, "tries for each request; 0 for as many as Curio makes")
 	share := flag.Bool("proof-share", false, "send PoRep and SnapDeals as the proof share task does")
 	repeat := flag.Bool("repeat", false, "send the files again and again, without a pause, until standard input ends")
+	follow := flag.Bool("follow", false, "then send each file that a line of standard input names")
 	flag.Parse()
 	if *address == "" {
 		log.Fatal("-address is required")
@@ -101,17 +118,26 @@ func main() {
 	slots := make(chan struct{}, *pending)
 	lines := log.New(os.Stdout, "", 0)
 	var tasks sync.WaitGroup
-	for sent := 0; sent < len(files) || repeating.Load(); sent++ {
-		i := sent % len(files)
+	send := func(file string, request *pb.SubmitProofRequest) {
 		slots <- struct{}{}
 		tasks.Go(func() {
-			line, err := json.Marshal(prove(engine, files[i], requests[i], *attempts))
+			line, err := json.Marshal(prove(engine, file, request, *attempts))
 			if err != nil {
 				log.Fatal(err)
 			}
 			lines.Printf("%s", line)
 			<-slots
 		})
+	}
+	for sent := 0; sent < len(files) || repeating.Load(); sent++ {
+		send(files[sent%len(files)], requests[sent%len(files)])
+	}
+	for names := bufio.NewScanner(os.Stdin); *follow && names.Scan(); {
+		request, err := curioRequest(names.Text(), *share)
+		if err != nil {
+			log.Fatalf("%s: %v", names.Text(), err)
+		}
+		send(names.Text(), request)
 	}
 	tasks.Wait()
 }
