@@ -6,9 +6,14 @@
 #include <format>
 #include <iostream>
 
+#include "base/bytes.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "filecoin/circuit_spelling.h"
+#include "frontends/address.h"
 #include "telemetry/build_info.h"
+#include "telemetry/wall_time.h"
 
 namespace filprove::cli {
 namespace {
@@ -27,11 +32,20 @@ class BriefHelp : public CLI::Formatter {
   }
 };
 
-std::string plain_name(std::string name) {
-  name = CLI::detail::to_lower(name);
-  std::erase(name, ' ');
-  if (name.ends_with("ib")) name.resize(name.size() - 2);
-  return name;
+// A value is read by the name of its type, here, so that a refusal names its flag.
+CLI::Option* with_type(CLI::Option* option, const std::string& type) {
+  return option->type_name(type)->transform([type](const std::string& text) -> std::string {
+    try {
+      if (text.empty()) fail(Fault::kUsage, "the value is empty");
+      if (type == "FILE" || type == "DIR") return user_path(text);
+      if (type == "ADDR") frontends::Address::parse(text);
+      if (type == "DURATION") parse_duration(text);
+      if (type == "TIME") telemetry::parse_wall_time(text, telemetry::wall_now());
+      return text;
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  });
 }
 
 void add_common_flags(CLI::App& app, Invocation& invocation) {
@@ -116,20 +130,18 @@ Flag& Flag::one_at_a_time() {
 }
 
 Flag& Flag::circuit_name() {
-  option_->transform(plain_name);
+  option_->transform(filecoin::usual_circuit_spelling);
   return *this;
 }
 
 Flag Command::text(const std::string& name, std::string& value, const std::string& type,
                    const std::string& help) {
-  const CLI::Validator not_empty(
-      [](const std::string& text) { return text.empty() ? "the value is empty" : ""; }, "");
-  return Flag(app_.add_option(name, value, help)->type_name(type)->check(not_empty));
+  return Flag(with_type(app_.add_option(name, value, help), type));
 }
 
 Flag Command::list(const std::string& name, std::vector<std::string>& values,
                    const std::string& type, const std::string& help) {
-  return Flag(app_.add_option(name, values, help)->type_name(type));
+  return Flag(with_type(app_.add_option(name, values, help), type));
 }
 
 Flag Command::flag(const std::string& name, bool& value, const std::string& help) {

@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
@@ -171,8 +172,8 @@ int GenerateKey::run(const Options& options) const {
   for (const std::filesystem::path& file : {files.params, files.vk, files.derived}) {
     if (exists(file)) fail(Fault::kUsage, file.string(), " exists and will not be overwritten");
   }
-  create_directories(folder);
-  if (derived) create_directories(files.derived.parent_path());
+  make_folders(folder);
+  if (derived) make_folders(files.derived.parent_path());
   keys::remove_abandoned_files(config.engine.keys);
 
   const Clock::time_point start = Clock::now();

@@ -42,7 +42,7 @@ struct Prove {
     add_job_flags(command, job);
     command.text("--out", out, "FILE", "Where the proof's bytes go").required();
     command.text("--id", request_id, "TEXT", "The job's name in logs and status");
-    command.text("--timeout", timeout, "TIME", "Give up after this long, as in 30m");
+    command.text("--timeout", timeout, "DURATION", "Give up after this long, as in 30m");
     add_trace_flag(command, trace);
     command.examples({"prove porep --input c1.json --miner f01000 --out proof.bin",
                       "prove --request request.json --out proof.bin --server 10.0.0.5:9820"});

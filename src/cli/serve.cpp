@@ -1,8 +1,7 @@
 // serve: runs the daemon.
 #include "daemon/serve.h"
 
-#include <cstdlib>
-
+#include "base/environment.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/setup.h"
@@ -18,8 +17,8 @@ void set_up_log(const Options& options, const daemon::Config& config) {
   if (options.log_level.empty()) {
     set_log_level(config.log_level.empty() ? LogLevel::kInfo : parse_log_level(config.log_level));
   }
-  const char* const filter = std::getenv("RUST_LOG");
-  if (filter == nullptr || *filter == '\0') return;
+  const std::string filter = environment("RUST_LOG");
+  if (filter.empty()) return;
   try {
     set_log_level(parse_log_level(filter));
   } catch (const Error& error) {
@@ -41,7 +40,13 @@ struct Serve {
   [[nodiscard]] int run(const Options& options) const {
     const daemon::Config config = daemon_configuration(options);
     set_up_log(options, config);
-    const auto reload = [&] { set_up_log(options, daemon_configuration(options)); };
+    const auto reload = [&] {
+      const daemon::Config now = daemon_configuration(options);
+      set_up_log(options, now);
+      for (const std::string& key : daemon::changes_that_need_a_restart(config, now)) {
+        log_warn("a changed setting does not apply until a restart", {{"setting", key}});
+      }
+    };
     daemon::serve(config, {replace, reload});
     return kDone;
   }

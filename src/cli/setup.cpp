@@ -14,14 +14,23 @@
 namespace filprove::cli {
 namespace {
 
-uint64_t parse_limit(const std::string& text, std::string_view flag) {
+// What `read` throws gains the flag's name.
+template <class Read>
+auto read_flag(std::string_view flag, const Read& read) {
   try {
-    const uint64_t bytes = parse_size(text);
+    return read();
+  } catch (const Error& error) {
+    throw error.prefixed(concat(flag, ": "));
+  }
+}
+
+// As in the file, it may be auto.
+std::optional<uint64_t> parse_limit(const std::string& text, std::string_view flag) {
+  return read_flag(flag, [&] {
+    const std::optional<uint64_t> bytes = frontends::ConfigValue{text}.size_or_auto();
     if (bytes == 0) fail(Fault::kUsage, "the size must be above zero");
     return bytes;
-  } catch (const Error& error) {
-    fail(Fault::kUsage, flag, ": ", error.what());
-  }
+  });
 }
 
 std::string settings_help() {
@@ -87,7 +96,10 @@ daemon::Config daemon_configuration(const Options& options) {
     config.of<frontends::WebSettings>().listen = options.status_listen;
   if (!options.params.empty()) config.engine.keys.path = options.params;
   if (options.dev_params) config.engine.keys.dev_params = true;
-  if (!options.backend.empty()) config.devices.backend = engine::parse_backend(options.backend);
+  if (!options.backend.empty()) {
+    config.devices.backend =
+        read_flag("--backend", [&] { return engine::parse_backend(options.backend); });
+  }
   if (!options.vram_limit.empty()) {
     config.devices.vram_limit = parse_limit(options.vram_limit, "--vram-limit");
   }

@@ -1,10 +1,11 @@
 #include "daemon/config.h"
 
 #include <toml++/toml.h>
-#include <cstdlib>
 #include <map>
+#include <set>
 
 #include "base/bytes.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "keys/folder.h"
@@ -35,7 +36,7 @@ frontends::ConfigReaders daemon_readers(Config& c) {
   return {
       {"daemon.state_folder",
        [&](Value v) {
-         if (!v.text().empty()) c.state_folder = v.text();
+         if (!v.text().empty()) c.state_folder = v.path();
        }},
       {"daemon.drain_timeout", [&](Value v) { c.drain_timeout = v.duration(); }},
       {"synthesis.threads", [&](Value v) { c.threads = v.number(0, 4096); }},
@@ -66,10 +67,10 @@ frontends::ConfigReaders history_readers(telemetry::HistorySettings& h) {
 frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
   constexpr uint32_t kMaxJobs = 1024;  // each has a thread
   frontends::ConfigReaders readers = {
-      {"srs.param_cache", [&](Value v) { e.keys.path = v.text(); }},
+      {"srs.param_cache", [&](Value v) { e.keys.path = v.path(); }},
       {"srs.dev_params", [&](Value v) { e.keys.dev_params = v.flag(); }},
       {"srs.derived_keys", [&](Value v) { e.use_derived_keys = v.flag(); }},
-      {"srs.derived_folder", [&](Value v) { e.keys.derived_path = v.text(); }},
+      {"srs.derived_folder", [&](Value v) { e.keys.derived_path = v.path(); }},
       {"srs.derive",
        [&](Value v) {
          for (Value id : v.list()) e.derive.push_back(filecoin::CircuitId::parse(id.text()));
@@ -161,20 +162,19 @@ size_t last_line(const toml::table& table, const frontends::ConfigReaders& reade
   return line;
 }
 
-std::filesystem::path path_in_environment(const char* name) {
-  const char* const value = std::getenv(name);
-  return value == nullptr ? "" : value;
+// systemd joins several folders with colons.
+std::filesystem::path folder_from_systemd(const char* name) {
+  const std::string given = path_in_environment(name);
+  return given.substr(0, given.find(':'));
 }
 
 }  // namespace
 
 std::filesystem::path default_state_folder() {
-  // systemd joins several folders with colons.
-  const std::string given = path_in_environment("STATE_DIRECTORY");
-  if (!given.empty()) return given.substr(0, given.find(':'));
-  const std::filesystem::path state_home = path_in_environment("XDG_STATE_HOME");
+  if (auto given = folder_from_systemd("STATE_DIRECTORY"); !given.empty()) return given;
+  const std::filesystem::path state_home = environment("XDG_STATE_HOME");
   if (state_home.is_absolute()) return state_home / "filprove";
-  const std::filesystem::path home = path_in_environment("HOME");
+  const std::filesystem::path home = environment("HOME");
   return home.empty() ? "/var/lib/filprove" : home / ".local/state/filprove";
 }
 
@@ -200,6 +200,9 @@ Config parse_config(std::string_view text, std::string_view name) {
   }
   for (const auto& [line, warning] : by_line) config.warnings.push_back(warning);
   if (config.engine.keys.path.empty()) config.engine.keys.path = keys::default_params_folder();
+  if (config.engine.keys.derived_path.empty()) {
+    config.engine.keys.derived_path = folder_from_systemd("CACHE_DIRECTORY");
+  }
 
   config.for_each_frontend([&](auto& settings) {
     try {
@@ -225,6 +228,18 @@ Config read_config(const std::optional<std::filesystem::path>& path) {
   Config config = parse_config("", "the default configuration");
   if (path) config.warnings.push_back(path->string() + " does not exist, so the defaults hold");
   return config;
+}
+
+std::vector<std::string> changes_that_need_a_restart(const Config& running, const Config& now) {
+  std::set<std::string> changed;
+  for (const auto& [one, other] : {std::pair(&running, &now), {&now, &running}}) {
+    for (const auto& [key, value] : one->given) {
+      const auto found = other->given.find(key);
+      if (found == other->given.end() || found->second != value) changed.insert(key);
+    }
+  }
+  std::erase_if(changed, [](const std::string& key) { return key.starts_with("logging."); });
+  return {changed.begin(), changed.end()};
 }
 
 }  // namespace filprove::daemon

@@ -74,4 +74,7 @@ Config parse_config(std::string_view text, std::string_view name);
 // means the defaults, with a warning if it was named.
 Config read_config(const std::optional<std::filesystem::path>& path);
 
+// The keys whose values differ between the two files, except those that SIGHUP applies.
+std::vector<std::string> changes_that_need_a_restart(const Config& running, const Config& now);
+
 }  // namespace filprove::daemon

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "filecoin/circuit_spelling.h"
 #include "filecoin/proof_kind.h"
 #include "filecoin/sector.h"
 
@@ -44,8 +45,9 @@ const KindNames& names_of(Kind kind) {
 std::span<const CircuitId> all_circuits() { return kCircuits; }
 
 CircuitId CircuitId::parse(std::string_view name) {
+  const std::string usual = usual_circuit_spelling(std::string(name));
   for (const CircuitId id : kCircuits) {
-    if (id.name() == name) return id;
+    if (id.name() == usual) return id;
   }
   fail(Fault::kUsage, "unknown circuit '", name,
        "': a circuit is a kind (porep, snap, wpost, winning) and a size (2k, 8m, 512m, 32g, 64g), "

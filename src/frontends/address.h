@@ -8,7 +8,8 @@
 namespace filprove::frontends {
 
 struct Address {
-  // "unix:///path", "unix:path" or "host:port", which may follow "http://". Throws kUsage.
+  // "unix:///path" or "host:port", also as Go, gRPC and Lotus write them: ":3456", "/run/a.sock",
+  // "http://host:port/", "dns:///host:port", "/ip4/127.0.0.1/tcp/2345/http". Throws kUsage.
   static Address parse(std::string_view text);
 
   // As parse() and gRPC read it.

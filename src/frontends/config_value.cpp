@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/path.h"
 #include "frontends/address.h"
 
 namespace filprove::frontends {
@@ -19,6 +20,10 @@ const T& exactly(const ConfigValue& given, std::string_view what) {
 }  // namespace
 
 std::string ConfigValue::text() const { return exactly<std::string>(*this, "text in quotes"); }
+
+std::filesystem::path ConfigValue::path() const { return user_path(text()); }
+
+bool ConfigValue::operator==(const ConfigValue& other) const { return value == other.value; }
 
 bool ConfigValue::flag() const { return exactly<bool>(*this, "true or false, without quotes"); }
 

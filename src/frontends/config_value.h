@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -15,6 +16,8 @@ namespace filprove::frontends {
 // Each accessor throws kUsage, saying what the value must be. The caller adds the key and the line.
 struct ConfigValue {
   [[nodiscard]] std::string text() const;
+  // With a leading ~ expanded.
+  [[nodiscard]] std::filesystem::path path() const;
   [[nodiscard]] bool flag() const;
   [[nodiscard]] uint32_t number(uint32_t lowest, uint32_t highest) const;
   [[nodiscard]] std::string text_or_number() const;
@@ -27,6 +30,7 @@ struct ConfigValue {
   [[nodiscard]] std::string host_and_port() const;
   // File permissions, as chmod takes them.
   [[nodiscard]] unsigned mode() const;
+  bool operator==(const ConfigValue& other) const;
 
   // std::monostate stands for the types of TOML that no key takes.
   std::variant<std::monostate, std::string, bool, int64_t, std::vector<ConfigValue>> value;

@@ -1,8 +1,7 @@
 #include "keys/folder.h"
 
-#include <cstdlib>
-
 #include "base/cause.h"
+#include "base/environment.h"
 #include "groth16/derived_key.h"
 #include "keys/listing.h"
 
@@ -27,8 +26,7 @@ void demand_official(const KeyFolder& folder, const groth16::VerifyingKey& key,
 }  // namespace
 
 fs::path default_params_folder() {
-  const char* named = std::getenv("FIL_PROOFS_PARAMETER_CACHE");  // NOLINT(concurrency-mt-unsafe)
-  if (named != nullptr && *named != '\0') return named;
+  if (auto named = path_in_environment("FIL_PROOFS_PARAMETER_CACHE"); !named.empty()) return named;
   const fs::path cuzk = "/data/zk/params";
   return is_missing(cuzk) ? "/var/tmp/filecoin-proof-parameters" : cuzk;
 }
@@ -36,9 +34,13 @@ fs::path default_params_folder() {
 KeyFiles key_files(const KeyFolder& folder, filecoin::CircuitId id, const Catalog& catalog) {
   const filecoin::OfficialKey official = catalog.official_key(id);
   const fs::path params = folder.path / official.params_name;
-  const fs::path& derived = folder.derived_path.empty() ? folder.path : folder.derived_path;
-  return {params, folder.path / official.vk_name,
-          groth16::derived_key_path(derived / official.params_name)};
+  fs::path derived = groth16::derived_key_path(params);
+  if (!folder.derived_path.empty()) {
+    // One beside the plain key is as good, as when root has derived it for the service.
+    const fs::path apart = folder.derived_path / derived.filename();
+    if (!is_missing(apart) || !list_file(derived).exists()) derived = apart;
+  }
+  return {params, folder.path / official.vk_name, derived};
 }
 
 bool is_official(const groth16::VerifyingKey& key, filecoin::CircuitId id, const Catalog& catalog) {

@@ -149,6 +149,20 @@ TEST(Config, TheStateFolderFollowsTheFileThenSystemdThenTheUser) {
   EXPECT_EQ(folder("daemon.state_folder = '/chosen'"), "/chosen");
 }
 
+TEST(Config, NamesTheChangesThatNeedARestart) {
+  const Config running = parse_config(
+      "gpus = {devices = [0], vram_limit = '9GiB'}\nqueue.max_post_jobs = 2\nlogging.level = "
+      "'info'",
+      "f");
+  const Config now = parse_config(
+      "gpus = {devices = [0, 1], vram_limit = '9GiB'}\nsynthesis.threads = 2\nlogging.level = "
+      "'warn'",
+      "f");
+  EXPECT_THAT(changes_that_need_a_restart(running, now),
+              ElementsAre("gpus.devices", "queue.max_post_jobs", "synthesis.threads"));
+  EXPECT_THAT(changes_that_need_a_restart(now, now), ElementsAre());
+}
+
 TEST(Config, AMissingFileMeansTheDefaultsAndAWarning) {
   const toy::Folder folder;
   const Config config = read_config(folder / "none.toml");
@@ -169,9 +183,23 @@ TEST(Addresses, HaveOneSpellingEach) {
   EXPECT_EQ(Address::parse("unix:/run//a/../b.sock").text(), "unix:///run/b.sock");
   EXPECT_EQ(Address::parse("http://127.0.0.1:9820").text(), "127.0.0.1:9820");
   EXPECT_EQ(Address::parse("[::1]:0").host, "::1");
-  for (const char* text : {"", "unix://", "host", ":1", "host:65536", "::1:80", "/run/a.sock"}) {
+  const std::map<std::string, std::string> usual = {
+      {":3456", "0.0.0.0:3456"},
+      {"http://gpu1:80/", "gpu1:80"},
+      {" \"gpu_1:9820\"\r\n", "gpu_1:9820"},
+      {"dns:///gpu1.example:9820", "gpu1.example:9820"},
+      {"/ip4/10.0.0.5/tcp/2345/http", "10.0.0.5:2345"},
+      {"/ip6/::1/tcp/2345", "[::1]:2345"},
+      {"[fe80::1%eth0]:9820", "[fe80::1%eth0]:9820"},
+      {"/run/curio/cuzk.sock", "unix:///run/curio/cuzk.sock"}};
+  for (const auto& [written, text] : usual) EXPECT_EQ(Address::parse(written).text(), text);
+  for (const char* text :
+       {"", "unix://", "host", "9820", "host:", "host:65536", "::1:80", "a b:1", "https://host:1",
+        "ws://host:1", "host:1/status", "/ip4/10.0.0.5/udp/1"}) {
     EXPECT_THAT([&] { Address::parse(text); }, FailsWith(Fault::kUsage, text));
   }
+  EXPECT_THAT([] { Address::parse("http://me:secret@host:1"); },
+              FailsWith(Fault::kUsage, "this is not an address"));
   EXPECT_THAT([] { Address::parse("unix:///" + std::string(120, 'a')); },
               FailsWith(Fault::kUsage, "longer"));
 }

@@ -1,4 +1,5 @@
 import functools
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -13,8 +14,13 @@ from support import Daemon, run, using  # noqa: E402
 def clean_environment(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RUST_LOG", raising=False)
+        patch.delenv("CACHE_DIRECTORY", raising=False)
         patch.setenv("FIL_PROOFS_PARAMETER_CACHE", str(tmp_path_factory.mktemp("no-keys")))
         patch.setenv("STATE_DIRECTORY", str(tmp_path_factory.mktemp("state")))
+        # doctor must not ask this host's systemd about a filprove that is installed here.
+        programs = tmp_path_factory.mktemp("bin")
+        (programs / "systemctl").symlink_to(str(shutil.which("false")))
+        patch.setenv("PATH", f"{programs}:{os.environ['PATH']}")
         yield
 
 

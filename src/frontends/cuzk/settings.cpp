@@ -23,9 +23,9 @@ ConfigReaders CuzkSettings::readers() {
            fail(Fault::kUsage, "it must be from 1KiB to 1GiB");
          }
        }},
-      {"tls.certificate", [this](Value v) { tls.certificate = v.text(); }},
-      {"tls.key", [this](Value v) { tls.key = v.text(); }},
-      {"tls.client_ca", [this](Value v) { tls.client_ca = v.text(); }},
+      {"tls.certificate", [this](Value v) { tls.certificate = v.path(); }},
+      {"tls.key", [this](Value v) { tls.key = v.path(); }},
+      {"tls.client_ca", [this](Value v) { tls.client_ca = v.path(); }},
   };
 }
 
