@@ -18,13 +18,16 @@ struct Fetch {
         .required();
     command
         .list("--gateway", settings.gateways, "URL",
-              "Where to fetch from; repeat it for fallbacks [IPFS_GATEWAY, or Curio's and Lotus's]")
+              "Where to fetch from; repeat it for fallbacks [IPFS_GATEWAY, or those below]")
         .one_at_a_time();
     command.text("--manifest", manifest, "FILE", "A parameters.json [the official one]");
     command.number("--connections", settings.connections, "Connections at a time [8]", 1, 64);
     command.number("--retries", settings.retries,
                    "Further rounds of all gateways while nothing arrives [5]", 0, 1'000'000);
-    command.text("--timeout", timeout, "TIME", "How long a connection may stall [30s]");
+    command.text("--timeout", timeout, "DURATION", "How long a connection may stall [30s]");
+    std::string defaults = "Default gateways, in this order:";
+    for (const char* url : keys::kDefaultGateways) defaults += concat("\n  ", url);
+    command.footer(defaults);
     command.uses({"--config", "--params", "--json"});
     command.examples({"params fetch 32GiB",
                       "params fetch wpost-32g winning-32g --gateway http://10.0.0.5/ipfs/"});

@@ -6,6 +6,7 @@ import http.server
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
@@ -79,8 +80,15 @@ class Request(http.server.BaseHTTPRequestHandler):
 class Gateway(http.server.ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, files: dict[str, bytes], behave: Callable[[Request], None]) -> None:
+    def __init__(
+        self,
+        files: dict[str, bytes],
+        behave: Callable[[Request], None],
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         super().__init__(("127.0.0.1", 0), Request)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}/ipfs/"
         self.files = files
         self.behave = behave
@@ -98,6 +106,13 @@ class Gateway(http.server.ThreadingHTTPServer):
         super().server_close()
 
 
+def make_certificate(folder: Path) -> None:
+    """Leaves cert.pem and key.pem there."""
+    make = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", *make.split(), *names], cwd=folder, check=True)
+
+
 @contextlib.contextmanager
 def nginx(folder: Path, files: dict[str, bytes], tls: bool = False) -> Iterator[str]:
     """Yields its gateway's URL. It leaves access.log in `folder`, and with TLS cert.pem."""
@@ -105,9 +120,7 @@ def nginx(folder: Path, files: dict[str, bytes], tls: bool = False) -> Iterator[
     for cid, data in files.items():
         (folder / "ipfs" / cid).write_bytes(data)
     if tls:
-        make = "req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
-        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        subprocess.run(["openssl", *make.split(), *names], cwd=folder, check=True)
+        make_certificate(folder)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     temporaries = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]

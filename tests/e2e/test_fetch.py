@@ -4,13 +4,16 @@ import contextlib
 import fcntl
 import json
 import os
+import re
+import shutil
 import signal
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
-from gateways import NGINX, Gateway, Request, manifest_of, nginx
+from gateways import NGINX, Gateway, Request, make_certificate, manifest_of, nginx
 from support import command, eventually, flip_bit, refusal, result_of, run, save, using
 
 MIB = 2**20
@@ -21,7 +24,7 @@ needs_nginx = pytest.mark.skipif(not NGINX, reason="needs nginx")
 def no_way_out(monkeypatch):
     """No proxy, and a default gateway that is refused before any connection is made."""
     for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name == "SSL_CERT_FILE":
+        if name.lower().endswith("_proxy") or name.startswith("SSL_CERT_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("IPFS_GATEWAY", "none")
 
@@ -316,3 +319,134 @@ def test_the_official_manifest_refuses_other_bytes(fetch):
     failure = refusal(*line, "--gateway", fetch.gateway().url, status=3)
     assert "not 0e0958009936b9d5e515ec97b8cb792d" in failure
     assert not list(fetch.folder.iterdir())
+
+
+def test_the_default_gateways_are_those_of_lotus_forest_and_curio():
+    """From go-paramfetch, Forest's paramfetch.rs and Curio's fastparamfetch. None is asked."""
+    assert re.findall(r"^  (https:\S+)$", run("help", "params", "fetch").stdout, re.M) == [
+        "https://filecoin-proofs.chainsafe.dev/ipfs/",
+        "https://pub-08ae819c828244bdbe5f615fd8c5e144.r2.dev/ipfs/",
+        "https://vault.ezpdpz.net/ipfs/",
+    ]
+
+
+@pytest.mark.parametrize("size", ["2048", "2KB", "2k", "2 kib"])
+def test_a_size_as_lotus_takes_it_and_a_gateway_from_an_env_file(size, fetch, keys, monkeypatch):
+    fetch.folder.mkdir()
+    shutil.copy(keys / fetch.params, fetch.folder)
+    monkeypatch.setenv("IPFS_GATEWAY", f'"{fetch.gateway().url}"\r')
+    run(*fetch.line(what=size))
+    fetch.assert_complete()
+
+
+def test_a_bad_gateway_is_refused_with_its_source(fetch):
+    assert "IPFS_GATEWAY: " in refusal(*fetch.line(), status=2)
+    assert "--gateway: " in refusal(*fetch.line("none"), status=2)
+
+
+def in_own_mounts(script, folder, line):
+    """Runs filprove after `script`, which has `folder` as $0."""
+    start = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    if subprocess.run([*start, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs user namespaces")
+    words = [*start, f'{script} && exec "$@"', folder, *command(*line)]
+    return subprocess.run(words, capture_output=True, text=True, timeout=60)
+
+
+def test_good_keys_on_a_read_only_mount(fetch, own_keys):
+    fetch.folder = own_keys
+    read_only = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0"'
+    gateway = fetch.gateway()
+    assert in_own_mounts(read_only, own_keys, fetch.line(gateway)).returncode == 0
+    (own_keys / fetch.params).unlink()
+    failed = in_own_mounts(read_only, own_keys, fetch.line(gateway))
+    assert failed.returncode == 3
+    assert re.search("cannot fetch wpost-2k .params: .*Read-only file system", failed.stderr)
+    assert not gateway.sent
+
+
+def test_a_link_is_kept_and_its_target_named(fetch, tmp_path):
+    line = fetch.line(fetch.gateway())
+    disk = tmp_path / "unmounted"
+    fetch.folder.symlink_to(disk)
+    assert f"is a link to {disk}, which does not exist" in refusal(*line, status=3)
+
+    disk.mkdir()
+    link, target = fetch.folder / fetch.params, tmp_path / "elsewhere"
+    link.symlink_to(target)
+    assert f"is a link to {target}, which does not exist" in refusal(*line)
+    target.write_bytes(b"short")
+    assert f"is a link to {target}, which has 5 B" in refusal(*line)
+    assert target.read_bytes() == b"short"
+    target.write_bytes(fetch.good[fetch.params])
+    run(*line)
+    fetch.assert_complete()
+    assert link.is_symlink()
+
+
+def claiming(length):
+    """Says that the .params file has this length, and sends 12 MiB at most."""
+
+    def behave(request):
+        if len(request.file) < MIB:
+            return request.serve()
+        request.send_response(200)
+        request.send_header("Content-Length", str(length))
+        request.end_headers()
+        request.close_connection = True
+        return request.wfile.write(bytes(1 if request.is_probe() else 12 * MIB))
+
+    return behave
+
+
+@pytest.mark.parametrize("length", [2**39, 13 * MIB])
+def test_a_wrong_length_does_not_keep_the_good_gateway_from_being_asked(length, fetch, small_disk):
+    fetch.folder = small_disk / "keys"
+    run(*fetch.line(fetch.gateway(claiming(length)), fetch.gateway()))
+    fetch.assert_complete()
+
+
+def test_an_unfinished_download_of_a_wrong_length_gives_way(fetch, small_disk):
+    fetch.folder = small_disk / "keys"
+    refusal(*fetch.line(fetch.gateway(claiming(13 * MIB))), status=3)
+    assert (fetch.folder / f"{fetch.params}.download/{13 * MIB}").exists()
+    run(*fetch.line(fetch.gateway()))
+    fetch.assert_complete()
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "HTTP_PROXY"])
+def test_a_proxy_in_either_case(variable, fetch, monkeypatch):
+    """A gateway serves as the proxy, since it reads only the end of a URL."""
+    behind, proxy = fetch.gateway(), fetch.gateway()
+    monkeypatch.setenv(variable, f"http://127.0.0.1:{proxy.server_port}")
+    run(*fetch.line(behind))
+    fetch.assert_complete()
+    assert not behind.sent
+
+
+@pytest.fixture
+def with_tls(fetch, tmp_path):
+    """The address of a gateway whose certificate is cert.pem."""
+    make_certificate(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    gateway = fetch.servers.enter_context(Gateway(fetch.files, Request.serve, context))
+    return f"https://127.0.0.1:{gateway.server_port}"
+
+
+def test_an_https_proxy_is_checked_as_a_gateway_is(fetch, with_tls, tmp_path, monkeypatch):
+    behind = fetch.gateway()
+    monkeypatch.setenv("http_proxy", with_tls)
+    assert "the trusted certificates are /etc/" in refusal(*fetch.line(behind), status=3)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+    run(*fetch.line(behind))
+    fetch.assert_complete()
+    assert not behind.sent
+
+
+def test_the_certificates_of_fedora(fetch, with_tls, tmp_path):
+    folder = "/etc/pki/ca-trust/extracted/pem"
+    script = f'mount -t tmpfs none /etc && install -D "$0" {folder}/tls-ca-bundle.pem'
+    result = in_own_mounts(script, tmp_path / "cert.pem", fetch.line(with_tls))
+    assert result.returncode == 0, result.stderr
+    fetch.assert_complete()

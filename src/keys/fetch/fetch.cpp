@@ -3,11 +3,14 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <optional>
+#include <set>
 
 #include "base/bytes.h"
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/pause.h"
 #include "filecoin/circuit_id.h"
 #include "groth16/proving_key.h"
@@ -22,14 +25,17 @@ namespace fs = std::filesystem;
 using enum GatewayError::Retry;
 
 std::vector<Gateway> choose_gateways(std::vector<std::string> urls) {
-  const char* const named = std::getenv("IPFS_GATEWAY");
-  if (urls.empty() && named != nullptr && *named != '\0') urls = {named};
-  if (urls.empty()) {
-    urls = {"https://pub-08ae819c828244bdbe5f615fd8c5e144.r2.dev/ipfs/",
-            "https://proofs.filecoin.io/ipfs/"};
+  const std::string source = urls.empty() ? "IPFS_GATEWAY" : "--gateway";
+  if (const std::string named = environment("IPFS_GATEWAY"); urls.empty() && !named.empty()) {
+    urls = {named};
   }
+  if (urls.empty()) urls.assign(kDefaultGateways.begin(), kDefaultGateways.end());
   std::vector<Gateway> gateways;
-  for (const std::string& url : urls) gateways.push_back(Gateway::parse(url));
+  try {
+    for (const std::string& url : urls) gateways.push_back(Gateway::parse(url));
+  } catch (const Error& error) {
+    throw error.prefixed(source + ": ");
+  }
   return gateways;
 }
 
@@ -50,6 +56,21 @@ struct Wanted {
   std::string_view official_digest;
   uint64_t length = 0;  // as a gateway stated it
 };
+
+// Replacing a link would fill a disk that its owner meant to spare. Writing through it is no
+// better, since anyone may have left one under /var/tmp.
+[[noreturn]] void keep_link(const std::string& problem) {
+  fail(Fault::kKey, problem, "; fetch into the target's folder with --params, or remove the link");
+}
+
+// What it still takes, if the unfinished downloads of all lengths count as room.
+uint64_t bytes_wanted(const std::vector<Wanted>& files) {
+  uint64_t bytes = 0;
+  for (const Wanted& file : files) {
+    bytes += file.length - std::min(file.length, PartialDownload::bytes_held(file.path));
+  }
+  return bytes;
+}
 
 // Gives the progress of a digest the name of its file.
 class DigestWork final : public Work {
@@ -74,6 +95,7 @@ class Fetcher {
         work_(work) {}
 
   bool is_present(const Wanted& file) {
+    if (const std::string link = dangling_link(file.path); !link.empty()) keep_link(link);
     if (!fs::exists(file.path)) return false;
     const std::string digest = digest_of(file, file.path);
     if (digest == file.entry.digest) return true;
@@ -81,21 +103,29 @@ class Fetcher {
       fail(Fault::kUsage, file.path.string(), " is the official file, and will not be replaced by ",
            "this manifest's; fetch into another folder");
     }
+    if (is_symlink(file.path)) {
+      keep_link(concat(file.path.string(), " is a link to ", canonical(file.path).string(),
+                       ", which has ", format_size(file_size(file.path)), " and the wrong digest"));
+    }
     log_warn("a file has the wrong digest, and will be replaced once a good copy has arrived",
              {{"file", file.title}});
     return false;
   }
 
-  void find_length(Wanted& file) {
-    with_gateways(file, [&](const std::string& url) { file.length = probe(url).length; });
-  }
-
-  void require_space(uint64_t bytes) const {
-    const fs::space_info space = fs::space(folder_);
-    // Some network file systems state no capacity.
-    if (space.capacity == 0 || bytes <= space.available) return;
-    fail(Fault::kMachine, "the keys need ", format_size(bytes), " more, but ", folder_.string(),
-         " has only ", format_size(space.available), " free");
+  // Finds each file's length, and throws if they cannot all fit.
+  void plan(std::vector<Wanted>& files) {
+    for (Wanted& file : files) {
+      with_gateways(file, [&](const std::string& url) { file.length = probe(url).length; });
+    }
+    if (lack_of_space(bytes_wanted(files)).empty()) return;
+    // The gateway that answered may be wrong.
+    for (Wanted& file : files) {
+      const std::set<uint64_t> others = lengths_after(url_of(gateways_.front(), file), file);
+      if (!others.empty()) file.length = std::min(file.length, *others.begin());
+    }
+    if (const std::string lack = lack_of_space(bytes_wanted(files)); !lack.empty()) {
+      fail(Fault::kMachine, lack);
+    }
   }
 
   // Returns the gateway that finished it.
@@ -116,10 +146,52 @@ class Fetcher {
     return Connection(url, settings_.patience, work_).probe();
   }
 
+  static std::string url_of(const Gateway& gateway, const Wanted& file) {
+    return gateway.url + file.entry.cid;
+  }
+
+  // The lengths that are stated by the gateways whose turn comes after that of `url`.
+  std::set<uint64_t> lengths_after(const std::string& url, const Wanted& file) {
+    std::set<uint64_t> lengths;
+    for (auto later = gateways_.rbegin(); url_of(*later, file) != url; ++later) {
+      try {
+        lengths.insert(probe(url_of(*later, file)).length);
+      } catch (const GatewayError& error) {
+        log_debug("a gateway states no length",
+                  {{"gateway", later->shown}, {"cause", error.what()}});
+      }
+    }
+    return lengths;
+  }
+
+  // Empty if there is room.
+  [[nodiscard]] std::string lack_of_space(uint64_t bytes) const {
+    const fs::space_info space = fs::space(folder_);
+    // Some network file systems state no capacity.
+    if (space.capacity == 0 || bytes <= space.available) return "";
+    return concat("the keys need ", format_size(bytes), " more, but ", folder_.string(),
+                  " has only ", format_size(space.available), " free");
+  }
+
+  // Gives up the unfinished downloads of other lengths if it must, but not one that a later gateway
+  // could finish.
+  void make_room(const std::string& url, const Wanted& file, uint64_t length) {
+    const uint64_t bytes = PartialDownload::bytes_to_allocate(file.path, length);
+    if (lack_of_space(bytes).empty()) return;
+    if (lack_of_space(length - std::min(length, PartialDownload::bytes_held(file.path))).empty()) {
+      std::set<uint64_t> offered = lengths_after(url, file);
+      offered.insert(length);
+      PartialDownload::remove_others(file.path, offered);
+    }
+    if (const std::string lack = lack_of_space(bytes); !lack.empty()) {
+      throw GatewayError(kIsUseless, concat("it states ", format_size(length), ", so ", lack));
+    }
+  }
+
   // Returns false if it resumed a file that proved wrong, which need not be this gateway's fault.
   bool fetch_from(const std::string& url, const Wanted& file) {
     const RemoteFile remote = probe(url);
-    require_space(PartialDownload::bytes_to_allocate(file.path, remote.length));
+    make_room(url, file, remote.length);
     PartialDownload partial(file.path, remote.length);
     const uint64_t resumed = partial.arrived_bytes();
     log_info(resumed > 0 ? "resuming" : "fetching",
@@ -158,7 +230,7 @@ class Fetcher {
         GatewayError& last = errors[gateway - gateways_.begin()];
         if (!may_help(last)) continue;
         try {
-          attempt(gateway->url + file.entry.cid);
+          attempt(url_of(*gateway, file));
           std::rotate(gateways_.begin(), gateway, gateway + 1);
           return;
         } catch (const GatewayError& error) {
@@ -199,12 +271,18 @@ void remove_leftovers(const fs::path& path) {
 void fetch_files(const Manifest& entries, const fs::path& folder, const FetchSettings& settings,
                  Work& work, const std::function<void(const FetchedFile&)>& report) {
   Fetcher fetcher(settings, folder, work);
-  std::error_code error;
-  if (fs::create_directories(folder, error)) {
-    fs::permissions(folder, fs::perms{0755}, fs::perm_options::add, error);
+  std::error_code ignored;
+  if (make_folders(folder))
+    fs::permissions(folder, fs::perms{0755}, fs::perm_options::add, ignored);
+  // A folder that cannot be written, such as a read-only mount, may well have all of its files.
+  std::optional<FetchLock> lock;
+  std::string unlocked;
+  try {
+    lock.emplace(folder, work);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kMachine) throw;
+    unlocked = error.what();
   }
-  if (error) fail(Fault::kMachine, "cannot create ", folder.string(), ": ", error.message());
-  const FetchLock lock(folder, work);
   const auto finish = [&](const Wanted& file, const std::string& gateway) {
     remove_leftovers(file.path);
     report({file.entry.name, file.title, fs::file_size(file.path), gateway});
@@ -219,12 +297,9 @@ void fetch_files(const Manifest& entries, const fs::path& folder, const FetchSet
       missing.push_back(std::move(file));
     }
   }
-  uint64_t needed = 0;
-  for (Wanted& file : missing) {
-    fetcher.find_length(file);
-    needed += PartialDownload::bytes_to_allocate(file.path, file.length);
-  }
-  fetcher.require_space(needed);
+  if (missing.empty()) return;
+  if (!lock) fail(Fault::kMachine, "cannot fetch ", missing.front().title, ": ", unlocked);
+  fetcher.plan(missing);
   std::ranges::stable_sort(missing, {}, &Wanted::length);
   for (const Wanted& file : missing) finish(file, fetcher.fetch(file));
 }

@@ -1,6 +1,7 @@
 // Downloading keys. A file gets its name only after its digest has matched the manifest's.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <functional>
@@ -12,8 +13,13 @@
 
 namespace filprove::keys {
 
+// Those of Lotus and Forest, of Curio, and the fallback of the first two.
+inline constexpr std::array kDefaultGateways = {
+    "https://filecoin-proofs.chainsafe.dev/ipfs/",
+    "https://pub-08ae819c828244bdbe5f615fd8c5e144.r2.dev/ipfs/", "https://vault.ezpdpz.net/ipfs/"};
+
 struct FetchSettings {
-  // In order of preference. None means IPFS_GATEWAY, or else those of Curio and Lotus.
+  // In order of preference. None means IPFS_GATEWAY, or else kDefaultGateways.
   std::vector<std::string> gateways;
   unsigned connections = 8;
   // How often all gateways are tried again, with growing pauses, while nothing arrives.
@@ -30,8 +36,9 @@ struct FetchedFile {
 };
 
 // Brings each entry into `folder` unless it is there with the right digest, the smallest first, and
-// reports each. It holds the folder's fetch.lock meanwhile. After any error, or a kill, the same
-// call resumes. Throws kMachine if the disk or all gateways fail.
+// reports each. It holds the folder's fetch.lock meanwhile, and needs to write only if a file is
+// wanted. After any error, or a kill, the same call resumes. Throws kMachine if the disk or all
+// gateways fail, and kKey rather than replace a link.
 void fetch_files(const Manifest& entries, const std::filesystem::path& folder,
                  const FetchSettings& settings, Work& work,
                  const std::function<void(const FetchedFile&)>& report);

@@ -9,6 +9,8 @@
 #include <exception>
 #include <new>
 
+#include "base/environment.h"
+
 namespace filprove::keys {
 namespace {
 
@@ -17,16 +19,23 @@ using enum GatewayError::Retry;
 constexpr long kSlowestBytesPerSecond = 1024;
 
 // The path that is built into libcurl is the toolchain's, which an installed copy does not have.
-const char* certificate_bundle() {
-  const char* const named = std::getenv("SSL_CERT_FILE");
-  if (named != nullptr && *named != '\0') return named;
-  constexpr std::array kBundles = {"/etc/ssl/certs/ca-certificates.crt",  // Debian, Ubuntu, Arch
-                                   "/etc/pki/tls/certs/ca-bundle.crt",    // RHEL, Fedora
-                                   "/etc/ssl/ca-bundle.pem"};             // SUSE
+std::string certificate_bundle() {
+  if (const auto named = path_in_environment("SSL_CERT_FILE"); !named.empty()) return named;
+  constexpr std::array kBundles = {
+      "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+      "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora, RHEL
+      "/etc/ssl/ca-bundle.pem"};                            // SUSE
   for (const char* bundle : kBundles) {
     if (access(bundle, R_OK) == 0) return bundle;
   }
   return kBundles.front();
+}
+
+// The first connection calls this, before there are threads that could read the environment.
+CURLcode start_curl() {
+  // Go's programs take this variable in either case, and libcurl only in lower case.
+  if (const char* proxy = std::getenv("HTTP_PROXY")) setenv("http_proxy", proxy, /*replace=*/0);
+  return curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
 std::string_view header(CURL* curl, const char* name) {
@@ -103,7 +112,7 @@ Gateway Gateway::parse(const std::string& text) {
       !part(CURLUPART_QUERY).empty() || !part(CURLUPART_FRAGMENT).empty()) {
     // The text may hold a password.
     fail(Fault::kUsage, "a gateway is an http:// or https:// URL to which a CID can be appended, ",
-         "such as https://proofs.filecoin.io/ipfs/");
+         "such as http://10.0.0.5/ipfs/");
   }
   curl_url_set(url.get(), CURLUPART_USER, nullptr, 0);
   curl_url_set(url.get(), CURLUPART_PASSWORD, nullptr, 0);
@@ -112,7 +121,7 @@ Gateway Gateway::parse(const std::string& text) {
 
 Connection::Connection(const std::string& url, std::chrono::seconds patience, Work& work)
     : curl_(nullptr, curl_easy_cleanup), work_(work) {
-  [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  [[maybe_unused]] static const CURLcode started = start_curl();
   curl_.reset(curl_easy_init());
   CURL* const curl = curl_.get();
   if (curl == nullptr) throw std::bad_alloc();
@@ -122,8 +131,14 @@ Connection::Connection(const std::string& url, std::chrono::seconds patience, Wo
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 5L);
-  curl_easy_setopt(curl, CURLOPT_CAINFO, certificate_bundle());
-  curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+  const std::string bundle = certificate_bundle();
+  const std::string folder = path_in_environment("SSL_CERT_DIR");
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO}) {
+    curl_easy_setopt(curl, option, bundle.c_str());
+  }
+  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH}) {
+    curl_easy_setopt(curl, option, folder.empty() ? nullptr : folder.c_str());
+  }
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, seconds);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "keys/listing.h"
 
 namespace filprove::keys {
@@ -36,12 +37,39 @@ int open_in_own_folder(const fs::path& path) {
                 0644);
 }
 
+// Those of the target's unfinished downloads. It follows no link either.
+std::vector<uint64_t> lengths_begun(const fs::path& target) {
+  std::vector<uint64_t> lengths;
+  std::error_code ignored;
+  if (is_symlink(download_folder(target), ignored)) return lengths;
+  for (const auto& entry : fs::directory_iterator(download_folder(target), ignored)) {
+    if (const auto length = whole_number<uint64_t>(entry.path().filename().string())) {
+      lengths.push_back(*length);
+    }
+  }
+  return lengths;
+}
+
 }  // namespace
 
 uint64_t PartialDownload::bytes_to_allocate(const fs::path& target, uint64_t length) {
   struct stat status{};
   if (lstat(partial_path(target, length).c_str(), &status) != 0) return length;
   return length - std::min<uint64_t>(length, status.st_blocks * 512);
+}
+
+uint64_t PartialDownload::bytes_held(const fs::path& target) {
+  uint64_t bytes = 0;
+  for (const uint64_t length : lengths_begun(target)) {
+    bytes += length - bytes_to_allocate(target, length);
+  }
+  return bytes;
+}
+
+void PartialDownload::remove_others(const fs::path& target, const std::set<uint64_t>& lengths) {
+  for (const uint64_t length : lengths_begun(target)) {
+    if (!lengths.contains(length)) unlink(partial_path(target, length).c_str());
+  }
 }
 
 void PartialDownload::remove_all(const fs::path& target) {

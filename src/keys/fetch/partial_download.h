@@ -13,6 +13,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -28,6 +29,10 @@ class PartialDownload {
 
   // The disk space that the download still needs.
   static uint64_t bytes_to_allocate(const std::filesystem::path& target, uint64_t length);
+  // The disk space of the unfinished downloads of `target`, of any length.
+  static uint64_t bytes_held(const std::filesystem::path& target);
+  // Removes those of its unfinished downloads that have none of these lengths.
+  static void remove_others(const std::filesystem::path& target, const std::set<uint64_t>& lengths);
   // Removes the unfinished downloads of `target`, of any length.
   static void remove_all(const std::filesystem::path& target);
 
