@@ -13,7 +13,7 @@ install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/filprove
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(anl|c|m|dl|rt|pthread|resolv|util)\\.so")
 
 file(GLOB examples ${PROJECT_SOURCE_DIR}/packaging/*.toml ${PROJECT_SOURCE_DIR}/packaging/*.json)
-install(FILES filprove.service filprove.socket alerts.yml haproxy.cfg ${examples} DESTINATION share/filprove)
+install(FILES filprove.service filprove.socket tmpfiles.conf alerts.yml haproxy.cfg ${examples} DESTINATION share/filprove)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME filprove)
 install(FILES ../README.md ../CONTRIBUTING.md ../SECURITY.md ../LICENSE-MIT ../LICENSE-APACHE DESTINATION share/doc/filprove)
 install(DIRECTORY ../docs DESTINATION share/doc/filprove)

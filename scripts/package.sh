@@ -46,6 +46,7 @@ for file in bin/filprove share/{doc/filprove,man/man1/filprove.1.gz,bash-complet
   ln -s "/opt/filprove/$file" "$system/usr/$file"
 done
 install -D -m 644 -t "$system/usr/lib/systemd/system" packaging/filprove.s*
+install -D -m 644 packaging/tmpfiles.conf "$system/usr/lib/tmpfiles.d/filprove.conf"
 install -D -m 644 -t "$system/etc" packaging/filprove.toml
 cpack --config packaging/deb/cpack.cmake -R "$version" -B "${system%/*}" \
   -D "CPACK_INSTALLED_DIRECTORIES=$system;/" >/dev/null

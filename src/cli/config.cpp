@@ -1,10 +1,13 @@
 // config: checks the configuration as serve would, and prints every value in effect.
 #include <nlohmann/json.hpp>
 
+#include "base/environment.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/setup.h"
+#include "cli/sources.h"
+#include "daemon/exposure.h"
 #include "daemon/preflight.h"
 #include "default_config.h"
 
@@ -79,13 +82,30 @@ Settings settings_in_effect(const Options& options, const daemon::Config& config
     settings[key] = {is_secret ? "(hidden)" : json_of(value), "file"};
   }
   apply_flags(options, config, settings);
-  if (const char* filter = std::getenv("RUST_LOG"); filter != nullptr && *filter != '\0') {
+  if (const std::string filter = environment("RUST_LOG"); !filter.empty()) {
     settings["logging.level"] = {filter, "RUST_LOG"};
   }
-  // Left empty, these two depend on the host.
-  settings["srs.param_cache"].value = config.engine.keys.path.string();
-  settings["daemon.state_folder"].value = config.state_folder.string();
+  // Left empty, these depend on the environment and the host.
+  const auto settle = [&](const char* key, const std::string& value,
+                          std::initializer_list<const char*> variables) {
+    Setting& setting = settings[key];
+    if (setting.value == "") setting.source = "default";
+    for (const char* name : variables) {
+      if (setting.source == "default" && !environment(name).empty()) setting.source = name;
+    }
+    setting.value = value;
+  };
+  settle("srs.param_cache", config.engine.keys.path, {"FIL_PROOFS_PARAMETER_CACHE"});
+  settle("srs.derived_folder", config.engine.keys.derived_path, {"CACHE_DIRECTORY"});
+  settle("daemon.state_folder", config.state_folder, {"STATE_DIRECTORY", "XDG_STATE_HOME"});
+  if (settings["lotus.listen"].value != "" && !environment("MINER_API_INFO").empty()) {
+    settle("lotus.miner_api_info", "(hidden)", {"MINER_API_INFO"});
+  }
   return settings;
+}
+
+std::string text_of(const Setting& setting) {
+  return setting.value.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void print_as_toml(const Settings& settings) {
@@ -96,8 +116,7 @@ void print_as_toml(const Settings& settings) {
       table = key.substr(0, dot);
       print_line(concat("\n[", table, ']'));
     }
-    print_text(key.substr(dot + 1), " = ",
-               setting.value.dump(-1, ' ', false, Json::error_handler_t::replace),
+    print_text(key.substr(dot + 1), " = ", text_of(setting),
                setting.source == "default" ? "" : "  # " + setting.source);
   }
 }
@@ -115,9 +134,13 @@ struct ShowConfig {
     const daemon::Config config = daemon_configuration(options);
     const Settings settings = settings_in_effect(options, config);
     const std::vector<Error> errors = daemon::check_as_serve_would(config);
+    std::vector<std::string> warnings = config.warnings;
+    for (const auto& [detail, fix] : daemon::find_exposures(config)) {
+      warnings.push_back(concat(detail, "; ", fix));
+    }
     Json result = {{"ok", errors.empty()},
                    {"file", config.file.empty() ? Json() : Json(config.file.string())},
-                   {"warnings", config.warnings},
+                   {"warnings", warnings},
                    {"errors", Json::array()}};
     for (const Error& error : errors) result["errors"].push_back(error.what());
     if (options.json) {
@@ -129,7 +152,7 @@ struct ShowConfig {
       print_text("# ", config.file.empty() ? "No file was read" : "From " + config.file.string(),
                  ". A value without a comment is the default.");
       print_as_toml(settings);
-      for (const std::string& warning : config.warnings) log_warn(warning);
+      for (const std::string& warning : warnings) log_warn(warning);
     }
     if (errors.empty()) return kDone;
     for (const Error& error : std::span(errors).subspan(1)) log_error(error.what());
@@ -138,6 +161,18 @@ struct ShowConfig {
 };
 
 }  // namespace
+
+std::vector<std::string> settings_with_sources(const Options& options,
+                                               const daemon::Config& config) {
+  std::vector<std::string> lines;
+  for (const auto& [key, setting] : settings_in_effect(options, config)) {
+    if (setting.source == "default" && key != "srs.param_cache") continue;
+    const bool is_named = setting.source != "default" && setting.source != "file";
+    lines.push_back(
+        concat(key, " = ", text_of(setting), is_named ? ", from " : ", from the ", setting.source));
+  }
+  return lines;
+}
 
 void add_config(Command& parent) {
   parent.add<ShowConfig>("config", "Check the configuration, and print every value in effect");

@@ -1,4 +1,5 @@
-// doctor: looks at the machine as a daemon with the same flags would, and says what to fix.
+// doctor: looks at the machine as the service would, or a daemon with the same flags, and says what
+// to fix.
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -6,13 +7,19 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/environment.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/doctor/cleaning.h"
+#include "cli/doctor/service.h"
 #include "cli/findings.h"
 #include "cli/key_trial.h"
 #include "cli/setup.h"
+#include "cli/sources.h"
 #include "cpu/backend.h"
+#include "daemon/exposure.h"
 #include "daemon/preflight.h"
 #include "engine/engine.h"
 #include "engine/memory/host_memory.h"
@@ -102,7 +109,9 @@ std::vector<filecoin::CircuitId> check_keys(const keys::KeyFolder& folder, bool 
     }
   }
   if (any) return usable;
-  const std::string detail = "there is no .params file in " + folder.path.string();
+  const std::string link = dangling_link(folder.path);
+  const std::string detail =
+      link.empty() ? "there is no .params file in " + folder.path.string() : link;
   const std::string fix =
       "run `filprove params fetch 32GiB`, or name the folder of Curio's keys with --params or "
       "srs.param_cache";
@@ -121,6 +130,8 @@ void check_deriving(const engine::Settings& daemon,
     const std::filesystem::path path = keys::key_files(daemon.keys, id).derived;
     if (keys::list_file(path).exists()) continue;
     if (std::ranges::count(daemon.derive, id) > 0) {
+      // systemd makes this one when it starts the service.
+      if (path.parent_path() == environment("CACHE_DIRECTORY")) continue;
       // The daemon makes the folders that are missing.
       std::filesystem::path made = absolute(path);
       while (keys::list_file(made.parent_path()).is_missing()) made = made.parent_path();
@@ -249,37 +260,51 @@ void check_devices(const std::vector<engine::DeviceSettings>& devices, engine::S
   for (const auto& [circuit, on] : able) check_host_fit(settings, circuit, on, findings);
 }
 
+void check_configuration(const Options& options, const daemon::Config& config, Findings& findings) {
+  if (!config.file.empty()) findings.ok("configuration", "read " + config.file.string());
+  for (const std::string& line : settings_with_sources(options, config)) {
+    findings.ok("setting", line);
+  }
+  for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
+  for (const Error& error : daemon::check_as_serve_would(config)) {
+    findings.problem(error.fault(), "configuration", error.what(), "");
+  }
+  for (const auto& [detail, fix] : daemon::find_exposures(config)) {
+    findings.warn("access", detail, fix);
+  }
+}
+
 struct Doctor {
   void declare(Command& command) {
     command.flag("--full", full, "Also check each key's digest, and prove a sample with it");
     command.examples({"doctor --full", "doctor -c /data/zk/cuzk.toml"});
   }
-  [[nodiscard]] int run(const Options& options) const;
+  [[nodiscard]] int run(Options options) const;
 
   bool full = false;
 };
 
-int Doctor::run(const Options& options) const {
+int Doctor::run(Options options) const {
   if (options.log_level.empty()) set_log_level(LogLevel::kError);
+  Findings findings(options.json);
+  const std::optional<Unit> service = become_service(options, findings);
   require_named_configuration(options);
   const daemon::Config served = daemon_configuration(options);
   const daemon::Config config = for_one_command(served);
-  Findings findings(options.json);
-  if (!config.file.empty()) findings.ok("configuration", "read " + config.file.string());
-  for (const std::string& warning : config.warnings) findings.warn("configuration", warning, "");
-  for (const Error& error : daemon::check_as_serve_would(served)) {
-    findings.problem(error.fault(), "configuration", error.what(), "");
-  }
+  check_configuration(options, served, findings);
+  if (service) check_units(*service, served, findings);
   const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);
   const std::vector<filecoin::CircuitId> circuits = check_keys(config.engine.keys, full, findings);
   const bool has_gpu = !devices.empty() && !devices.front().ordinals.empty();
   check_deriving(served.engine, circuits, has_gpu, findings);
+  check_cleaning(config.engine.keys.path, findings);
   check_address_space(findings);
   if (!devices.empty()) check_devices(devices, config.engine, circuits, findings);
   if (full && !devices.empty()) {
     // Reading and loading keys takes minutes, and progress is not shown at the level of errors.
     if (options.log_level.empty()) set_log_level(LogLevel::kWarn);
-    try_keys(circuits, config.engine, devices.front(), findings);
+    try_keys(circuits, config.engine,
+             has_gpu ? one_of_each_model(devices, cuda::survey()) : devices, findings);
   }
   return findings.finish();
 }

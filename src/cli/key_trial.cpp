@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "base/bytes.h"
 #include "cli/console.h"
@@ -59,16 +60,18 @@ std::vector<CircuitId> check_digests(const std::vector<CircuitId>& circuits,
 // Each key gets an engine of its own, so that none waits for the memory of the one before.
 void prove_sample(CircuitId id, const engine::Settings& settings,
                   const engine::DeviceSettings& device, Findings& findings, Work& work) {
+  const std::string subject =
+      device.ordinals.empty() ? id.name() : concat(id.name(), " on gpu", device.ordinals[0]);
   try {
     engine::Engine engine(settings, engine::open_devices(device));
     const engine::Outcome outcome = engine.prove(
         {.request = filecoin::make_sample(id, 0, work), .request_id = "doctor", .observer = &work});
-    findings.ok("proof", concat(id.name(), ": a sample was proved and verified",
+    findings.ok("proof", concat(subject, ": a sample was proved and verified",
                                 outcome.used_derived_key ? " with the derived key" : "", " in ",
                                 format_duration(outcome.total), ", loading the key included"));
   } catch (const Error& error) {
     if (error.fault() == Fault::kCancelled) throw;
-    findings.problem(error.fault(), "proof", concat(id.name(), ": ", error.what()),
+    findings.problem(error.fault(), "proof", concat(subject, ": ", error.what()),
                      error.fault() == Fault::kResource
                          ? "stop what else uses the card, a running filprove included, or raise "
                            "the limit that it names"
@@ -78,11 +81,25 @@ void prove_sample(CircuitId id, const engine::Settings& settings,
 
 }  // namespace
 
+std::vector<engine::DeviceSettings> one_of_each_model(
+    const std::vector<engine::DeviceSettings>& devices, const cuda::Survey& survey) {
+  std::set<std::pair<std::string, uint64_t>> models;
+  std::vector<engine::DeviceSettings> chosen;
+  for (const engine::DeviceSettings& device : devices) {
+    const int ordinal = device.ordinals.empty() ? -1 : device.ordinals[0];
+    const auto card = std::ranges::find(survey.cards, ordinal, &cuda::Card::ordinal);
+    if (card == survey.cards.end() || models.emplace(card->name, card->total_bytes).second) {
+      chosen.push_back(device);
+    }
+  }
+  return chosen;
+}
+
 void try_keys(const std::vector<CircuitId>& circuits, const engine::Settings& settings,
-              const engine::DeviceSettings& device, Findings& findings) {
+              const std::vector<engine::DeviceSettings>& devices, Findings& findings) {
   InterruptibleWork work;
   for (const CircuitId id : check_digests(circuits, settings.keys, findings, work)) {
-    prove_sample(id, settings, device, findings, work);
+    for (const auto& device : devices) prove_sample(id, settings, device, findings, work);
   }
 }
 

@@ -9,8 +9,13 @@
 
 namespace filprove::cli {
 
-// Reads each circuit's key whole, and with each intact one proves and verifies a sample.
+// Of cards with the same name and memory, only the first. Each setting opens one device.
+std::vector<engine::DeviceSettings> one_of_each_model(
+    const std::vector<engine::DeviceSettings>& devices, const cuda::Survey& survey);
+
+// Reads each circuit's key whole, and with each intact one proves and verifies a sample on each
+// device.
 void try_keys(const std::vector<filecoin::CircuitId>& circuits, const engine::Settings& settings,
-              const engine::DeviceSettings& device, Findings& findings);
+              const std::vector<engine::DeviceSettings>& devices, Findings& findings);
 
 }  // namespace filprove::cli

@@ -1,0 +1,1 @@
+filprove_test(cli filprove_cli)
