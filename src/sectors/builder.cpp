@@ -1,7 +1,10 @@
 #include "sectors/builder.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <algorithm>
 #include <future>
+#include <semaphore>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -16,6 +19,7 @@ namespace {
 // Rows are hashed two at a time. A batch's third row would be too short to fill a card.
 constexpr uint32_t kRowsAtOnce = 2;
 constexpr uint64_t kBeneathSecondRow = kTreeArity * kTreeArity;
+constexpr ptrdiff_t kBatchesReading = 2;
 // Small enough that a read is still in the processor's cache when its nodes are checked.
 constexpr size_t kReadNodes = kMiB / sizeof(Node);
 
@@ -103,10 +107,15 @@ class Pipeline {
     constexpr uint64_t kPageBytes = 4096;
     for (const NodeFile* source : sources_)
       source->set_direct(batch_nodes_ * sizeof(Node) >= kPageBytes);
-    std::vector<std::shared_ptr<Batch>> batches(threads);
-    on_threads(job_.shape.nodes / batch_nodes_, threads, [&](size_t number, size_t thread) {
-      if (!batches[thread]) batches[thread] = std::make_shared<Batch>();
-      build_batch(batches[thread], number * batch_nodes_);
+    const uint64_t batches = job_.shape.nodes / batch_nodes_;
+    std::atomic<uint64_t> next = 0;
+    // A thread frees its buffers while the others finish.
+    on_threads(std::min<uint64_t>(threads, batches), threads, [&](size_t /*i*/) {
+      const absl::Cleanup stop_the_others = [&] { next = batches; };
+      const auto batch = std::make_shared<Batch>();
+      for (uint64_t number = next++; number < batches; number = next++) {
+        build_batch(batch, number * batch_nodes_);
+      }
     });
     for (const NodeFile* source : sources_) source->set_direct(false);
   }
@@ -164,10 +173,12 @@ class Pipeline {
   }
 
   void read(Batch& batch, uint64_t first, Work& spans) {
+    reading_.acquire();
+    const absl::Cleanup let_next_read = [&] { reading_.release(); };
     const ScopedSpan span(spans, Phase::kRead, kAllPartitions,
                           sources_.size() * batch_nodes_ * sizeof(Node));
     batch.inputs.resize(sources_.size());
-    on_threads(sources_.size(), sources_.size(), [&](size_t i, size_t /*thread*/) {
+    on_threads(sources_.size(), sources_.size(), [&](size_t i) {
       if (!batch.inputs[i].owner) batch.inputs[i] = allocate_(batch_nodes_);
       lower_priority();
       const std::span<Node> nodes = batch.inputs[i].nodes;
@@ -208,7 +219,7 @@ class Pipeline {
                          nodes.subspan(done, std::min(kWriteNodes, nodes.size() - done))});
       }
     }
-    on_threads(parts.size(), kThreads, [&](size_t i, size_t /*thread*/) {
+    on_threads(parts.size(), kThreads, [&](size_t i) {
       lower_priority();
       parts[i].file->write(parts[i].position, parts[i].nodes);
     });
@@ -261,6 +272,8 @@ class Pipeline {
   std::vector<const NodeFile*> sources_;
   Allocator allocate_;
   PieceCutter cutter_;
+  // If all batches read at once, the card would wait for the last of them.
+  std::counting_semaphore<> reading_{kBatchesReading};
   Mutex mutex_;
   std::vector<BaseTree> base_trees_ GUARDED_BY(mutex_);
   uint64_t nodes_done_ GUARDED_BY(mutex_) = 0;

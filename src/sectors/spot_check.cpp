@@ -36,7 +36,7 @@ Roots spot_check(const Job& job, const Encoding& encoding, uint64_t stride, Work
   std::optional<StoredTree> tree_c;
   if (job.task == Job::Task::kSeal) tree_c = StoredTree::c(job.shape, job.tree_c);
 
-  on_threads(job.shape.nodes / stride, kThreads, [&](size_t i, size_t /*thread*/) {
+  on_threads(job.shape.nodes / stride, kThreads, [&](size_t i) {
     lower_priority();
     work.checkpoint();
     const uint64_t leaf = (i * stride) + (Fr::random().to_limbs()[0] % stride);

@@ -12,7 +12,7 @@
 
 namespace filprove::sectors {
 
-void on_threads(size_t count, size_t threads, const std::function<void(size_t, size_t)>& body) {
+void on_threads(size_t count, size_t threads, const std::function<void(size_t)>& body) {
   std::atomic<size_t> next = 0;
   std::atomic<bool> has_failed = false;
   std::exception_ptr error;
@@ -20,16 +20,16 @@ void on_threads(size_t count, size_t threads, const std::function<void(size_t, s
     next = count;
     if (!has_failed.exchange(true)) error = std::current_exception();
   };
-  const auto loop = [&](size_t thread) {
+  const auto loop = [&] {
     try {
-      for (size_t i = next++; i < count; i = next++) body(i, thread);
+      for (size_t i = next++; i < count; i = next++) body(i);
     } catch (...) {
       stop();
     }
   };
   std::vector<std::jthread> running;
   try {
-    while (running.size() < std::min(count, threads)) running.emplace_back(loop, running.size());
+    while (running.size() < std::min(count, threads)) running.emplace_back(loop);
   } catch (...) {
     stop();
   }

@@ -50,7 +50,7 @@ void build_tree_d(const Shape& shape, const NodeFile& data, const NodeFile& tree
   std::vector<Node> middle(shape.nodes >> rows);
   std::atomic<uint64_t> done = 0;
   const size_t threads = std::min(tbb::info::default_concurrency(), kMaxThreads);
-  on_threads(shape.nodes / leaves, threads, [&](size_t part, size_t /*thread*/) {
+  on_threads(shape.nodes / leaves, threads, [&](size_t part) {
     lower_priority();
     work.checkpoint();
     std::vector<Node> nodes(leaves);

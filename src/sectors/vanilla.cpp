@@ -24,7 +24,7 @@ post::SectorProof open_sector(const Shape& shape, const Replica& replica,
                           files.roots.comm_r_last};
   proof.paths.resize(challenges.size());
   on_threads(challenges.size(), threads,
-             [&](size_t i, size_t /*thread*/) { proof.paths[i] = tree.open(challenges[i]); });
+             [&](size_t i) { proof.paths[i] = tree.open(challenges[i]); });
   return proof;
 }
 
@@ -52,7 +52,7 @@ VanillaProofs read_vanilla_proofs(const filecoin::Request& post, std::vector<Rep
   const Shape shape = Shape::of_bytes(id.sector_bytes);
   const size_t threads_each = std::max<size_t>(kThreads / replicas.size(), 1);
   std::vector<std::string> causes(replicas.size());
-  on_threads(replicas.size(), kThreads, [&](size_t i, size_t /*thread*/) {
+  on_threads(replicas.size(), kThreads, [&](size_t i) {
     work.checkpoint();
     filecoin::Request& partition = result.partitions[i / layout.sectors()];
     const size_t position = i % layout.sectors();

@@ -27,7 +27,7 @@ sectors::NodeFile fill(const fs::path& path, uint64_t nodes, uint64_t seed, Work
   constexpr size_t kThreads = 16;
   sectors::NodeFile file = sectors::NodeFile::to_write(path);
   file.reserve(nodes);
-  sectors::on_threads(nodes / kPartNodes, kThreads, [&](size_t part, size_t /*thread*/) {
+  sectors::on_threads(nodes / kPartNodes, kThreads, [&](size_t part) {
     work.checkpoint();
     std::mt19937_64 random((seed << 32) + part);
     std::vector<Node> values(kPartNodes);

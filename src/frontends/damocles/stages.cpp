@@ -39,7 +39,7 @@ std::string prove_post(const PostTask& task, const Services& services, Work& wor
     faults.push_back(sector);
   }
   std::vector<std::string> proofs(vanilla.partitions.size());
-  sectors::on_threads(proofs.size(), kPartitionsAtOnce, [&](size_t i, size_t /*thread*/) {
+  sectors::on_threads(proofs.size(), kPartitionsAtOnce, [&](size_t i) {
     const std::string id = is_winning ? concat("damocles-winning-f0", task.post.miner_id)
                                       : concat("damocles-wpost-f0", task.post.miner_id, '-', i);
     proofs[i] = services.prove({.request = std::move(vanilla.partitions[i]), .request_id = id});
