@@ -14,6 +14,7 @@
 #include "engine/settings.h"
 #include "frontends/cuzk/settings.h"
 #include "frontends/lotus/settings.h"
+#include "frontends/trees/settings.h"
 #include "frontends/web/settings.h"
 #include "telemetry/history/settings.h"
 
@@ -23,8 +24,8 @@ namespace filprove::daemon {
 inline constexpr std::array kDefaultConfigFiles = {"/data/zk/cuzk.toml", "/etc/filprove.toml"};
 
 // Every front end, in the order in which they start.
-using FrontendSettings =
-    std::tuple<frontends::WebSettings, frontends::CuzkSettings, frontends::LotusSettings>;
+using FrontendSettings = std::tuple<frontends::WebSettings, frontends::CuzkSettings,
+                                    frontends::TreesSettings, frontends::LotusSettings>;
 
 // $STATE_DIRECTORY, else filprove under $XDG_STATE_HOME or ~/.local/state; without a home,
 // /var/lib/filprove.
