@@ -28,11 +28,13 @@ ReadInProgress::~ReadInProgress() {
   reads().oldest_first.erase(place_);
 }
 
-std::optional<std::filesystem::path> ReadInProgress::stuck_for(Clock::duration time) {
+std::vector<std::filesystem::path> ReadInProgress::stuck_for(Clock::duration time) {
   const std::scoped_lock lock(reads().mutex);
-  if (reads().oldest_first.empty()) return std::nullopt;
-  const ReadInProgress& oldest = *reads().oldest_first.front();
-  return Clock::now() - oldest.start_ >= time ? std::optional(oldest.path_) : std::nullopt;
+  std::vector<std::filesystem::path> files;
+  for (const ReadInProgress* read : reads().oldest_first) {
+    if (Clock::now() - read->start_ >= time) files.push_back(read->path_);
+  }
+  return files;
 }
 
 }  // namespace filprove

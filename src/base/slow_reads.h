@@ -3,7 +3,7 @@
 
 #include <filesystem>
 #include <list>
-#include <optional>
+#include <vector>
 
 #include "base/work.h"
 
@@ -17,8 +17,8 @@ class ReadInProgress {
   ReadInProgress& operator=(const ReadInProgress&) = delete;
   ~ReadInProgress();
 
-  // The file of the oldest read in the process, if that has lasted this long.
-  static std::optional<std::filesystem::path> stuck_for(Clock::duration time);
+  // The files of the reads in the process that have lasted this long.
+  static std::vector<std::filesystem::path> stuck_for(Clock::duration time);
 
  private:
   const std::filesystem::path& path_;

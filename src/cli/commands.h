@@ -16,6 +16,7 @@ void add_sample(Command& parent);
 void add_params(Command& parent);
 void add_bench(Command& parent);
 void add_status(Command& parent);
+void add_drain(Command& parent);
 void add_jobs(Command& parent);
 void add_config(Command& parent);
 void add_doctor(Command& parent);
@@ -38,6 +39,7 @@ inline constexpr std::array kCommands = {
     add_params,
     add_bench,
     add_status,
+    add_drain,
     add_jobs,
     add_config,
     add_doctor,

@@ -24,7 +24,7 @@
 #include "engine/engine.h"
 #include "engine/memory/host_memory.h"
 #include "engine/memory/host_needs.h"
-#include "engine/memory/memory_budget.h"
+#include "engine/memory/shares.h"
 #include "groth16/dev_key.h"
 #include "keys/deriver.h"
 #include "keys/partial_files.h"
@@ -185,7 +185,7 @@ void check_host_fit(const engine::Settings& settings, filecoin::CircuitId id,
                     std::span<const engine::DeviceNeeds> able, Findings& findings) {
   if (able.empty()) return;
   const auto ceilings = engine::Shares::divide(settings, engine::host_memory_limit()).ceilings;
-  const uint64_t for_job = ceilings[engine::claim_of(id.kind)];
+  const uint64_t for_job = ceilings[engine::class_of(id.kind)];
   const auto needs = engine::HostNeeds::of(*filecoin::compiled_circuit(id), id.partitions(), able);
   const std::string subject = concat(
       id.name(), " on ", able.size() == 1 ? able[0].device.name : concat(able.size(), " cards"));

@@ -10,6 +10,7 @@
 #include "base/descriptor.h"
 #include "base/log.h"
 #include "daemon/preflight.h"
+#include "telemetry/build_info.h"
 
 namespace filprove::cli {
 namespace {
@@ -106,6 +107,8 @@ daemon::Config daemon_configuration(const Options& options) {
   if (!options.memory_limit.empty()) {
     config.engine.memory_budget = parse_limit(options.memory_limit, "--memory-limit");
   }
+  config.devices.tuning_folder = config.state_folder / "tuning";
+  config.devices.build = telemetry::commit();
   apply_settings(options.settings, config.engine);
   return config;
 }
@@ -124,6 +127,7 @@ daemon::Config configuration(const Options& options) {
 daemon::Config for_one_command(daemon::Config config) {
   config.engine.preload.clear();
   config.engine.derive.clear();
+  config.engine.derives_unasked = config.engine.reserve_for_post = false;
   config.engine.key_scan_interval = {};
   config.engine.max_wait = {};  // a person would rather hear at once that the card is full
   return config;

@@ -32,6 +32,18 @@ std::optional<uint64_t> positive(std::optional<uint64_t> size) {
 
 using Value = const frontends::ConfigValue&;
 
+std::vector<filecoin::CircuitId> circuits_in(Value list) {
+  std::vector<filecoin::CircuitId> circuits;
+  for (Value id : list.list()) circuits.push_back(filecoin::CircuitId::parse(id.text()));
+  return circuits;
+}
+
+std::optional<std::vector<filecoin::CircuitId>> circuits_or_auto(Value given) {
+  const auto* const word = std::get_if<std::string>(&given.value);
+  if (word != nullptr && *word == "auto") return std::nullopt;
+  return circuits_in(given);
+}
+
 frontends::ConfigReaders daemon_readers(Config& c) {
   return {
       {"daemon.state_folder",
@@ -65,7 +77,7 @@ frontends::ConfigReaders history_readers(telemetry::HistorySettings& h) {
 }
 
 frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSettings& d) {
-  constexpr uint32_t kMaxJobs = 1024;  // each has a thread
+  constexpr uint32_t kMaxJobs = 1024;
   frontends::ConfigReaders readers = {
       {"srs.param_cache", [&](Value v) { e.keys.path = v.path(); }},
       {"srs.dev_params", [&](Value v) { e.keys.dev_params = v.flag(); }},
@@ -73,12 +85,12 @@ frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSetti
       {"srs.derived_folder", [&](Value v) { e.keys.derived_path = v.path(); }},
       {"srs.derive",
        [&](Value v) {
-         for (Value id : v.list()) e.derive.push_back(filecoin::CircuitId::parse(id.text()));
+         const auto circuits = circuits_or_auto(v);
+         e.derives_unasked = !circuits;
+         if (circuits) e.derive = *circuits;
        }},
-      {"srs.preload",
-       [&](Value v) {
-         for (Value id : v.list()) e.preload.push_back(filecoin::CircuitId::parse(id.text()));
-       }},
+      {"srs.preload", [&](Value v) { e.preload = circuits_in(v); }},
+      {"srs.require", [&](Value v) { e.require = circuits_or_auto(v); }},
       {"memory.total_budget", [&](Value v) { e.memory_budget = positive(v.size_or_auto()); }},
       {"memory.safety_margin", [&](Value v) { e.safety_margin = v.size_or_auto(); }},
       {"memory.post_reserve", [&](Value v) { e.post_reserve = v.size_or_auto(); }},
@@ -96,6 +108,7 @@ frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSetti
          }
        }},
       {"gpus.vram_limit", [&](Value v) { d.vram_limit = positive(v.size_or_auto()); }},
+      {"gpus.vram_free", [&](Value v) { d.vram_free = v.size_or_auto(); }},
       {"gpus.idle_release", [&](Value v) { e.idle_release = v.duration(); }},
       {"gpus.reserve_for_post", [&](Value v) { e.reserve_for_post = v.flag(); }},
       {"gpus.stall_timeout", [&](Value v) { e.stall_timeout = v.duration(); }},

@@ -48,11 +48,11 @@ struct Config {
     std::apply([&](const auto&... each) { (visit(each), ...); }, frontends);
   }
 
-  engine::Duration drain_timeout = std::chrono::seconds(60);
+  engine::Duration drain_timeout = std::chrono::minutes(30);
   std::filesystem::path state_folder = default_state_folder();
   uint32_t threads = 0;  // for all work on the host; 0 for every core
 
-  engine::Settings engine;
+  engine::Settings engine{.derives_unasked = true, .reserve_for_post = true};
   engine::DeviceSettings devices;
   telemetry::HistorySettings history;
   FrontendSettings frontends;

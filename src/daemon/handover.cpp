@@ -131,26 +131,24 @@ void HandoverOffer::greet_successor() {
   if (send_sockets(caller, sockets_.share())) successor_ = std::move(caller);
 }
 
-bool HandoverOffer::advance() {
-  if (is_done_) return true;
+Descriptor HandoverOffer::advance() {
   if (!meeting_place_) open_meeting_place();
   if (meeting_place_ && !successor_) greet_successor();
-  if (!successor_) return false;
+  if (!successor_) return {};
 
   std::array<char, 32> answer{};
   const ssize_t count = recv(successor_.get(), answer.data(), answer.size(), 0);
-  if (count < 0 && errno == EAGAIN) return false;
+  if (count < 0 && errno == EAGAIN) return {};
   const LogField process("process", peer_of(successor_).pid);
-  is_done_ = count > 0 && std::string_view(answer.data(), count) == kAccepting;
-  if (is_done_) {
-    sockets_.hand_over();
-    meeting_place_ = {};
-    log_info("replaced", {process});
-  } else {
+  Descriptor successor = std::exchange(successor_, {});
+  if (count <= 0 || std::string_view(answer.data(), count) != kAccepting) {
     log_warn("a daemon that was to replace this one gave up", {process});
+    return {};
   }
-  successor_ = {};
-  return is_done_;
+  sockets_.hand_over();
+  meeting_place_ = {};
+  log_info("replaced", {process});
+  return successor;
 }
 
 std::optional<Takeover> Takeover::begin(const frontends::Address& address,
@@ -177,10 +175,11 @@ std::optional<Takeover> Takeover::begin(const frontends::Address& address,
   fail(Fault::kMachine, "the daemon on ", address.text(), " does not hand over; its log says why");
 }
 
-void Takeover::finish() {
+Descriptor Takeover::finish() {
   send(connection_.get(), kAccepting.data(), kAccepting.size(), MSG_NOSIGNAL);
   char nothing = 0;
-  recv(connection_.get(), &nothing, 1, 0);
+  recv(connection_.get(), &nothing, 1, MSG_PEEK);
+  return std::move(connection_);
 }
 
 }  // namespace filprove::daemon

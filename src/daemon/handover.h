@@ -5,7 +5,7 @@
 //
 //   old to new   "filprove handover 1", then a line "ROLE systemd|own" for each attached socket
 //   new to old   "accepting", once it does. Until then the old daemon goes on as before
-//   old to new   closes the connection, having given up the meeting place
+//   old to new   having given up the meeting place, sends the first message of overlap.h
 #pragma once
 
 #include <optional>
@@ -20,8 +20,9 @@ class HandoverOffer {
  public:
   explicit HandoverOffer(frontends::Sockets& sockets);
 
-  // Takes the exchange as far as it can go now. Returns true once a successor accepts calls.
-  bool advance();
+  // Takes the exchange as far as it can go now. Once a successor accepts calls, it returns the
+  // connection to it, and is of no more use.
+  Descriptor advance();
 
  private:
   void open_meeting_place();
@@ -31,7 +32,6 @@ class HandoverOffer {
   const std::string name_;
   Descriptor meeting_place_;
   Descriptor successor_;
-  bool is_done_ = false;
   bool has_warned_ = false;
 };
 
@@ -41,8 +41,9 @@ class Takeover {
   // Nothing if no filprove listens on the address. Throws kMachine if it does not hand over.
   static std::optional<Takeover> begin(const frontends::Address& address,
                                        frontends::Sockets& sockets);
-  // Tells the old daemon to drain. Call once the sockets are being served.
-  void finish();
+  // Tells the old daemon to drain, and returns the connection to it. Call once the sockets are
+  // being served.
+  Descriptor finish();
 
   [[nodiscard]] int old_process() const { return old_process_; }
 

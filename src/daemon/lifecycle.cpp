@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/bytes.h"
+#include "daemon/key_history.h"
 #include "daemon/signals.h"
 #include "daemon/systemd.h"
 
@@ -25,15 +26,21 @@ constexpr seconds kGraceForClients{3};
 
 }  // namespace
 
-Lifecycle::Lifecycle(engine::Engine& engine, frontends::Sockets& sockets,
-                     const Frontends& frontends, std::function<void()> reload)
-    : engine_(engine),
+Lifecycle::Lifecycle(const Config& config, engine::Engine& engine, frontends::Sockets& sockets,
+                     const Frontends& frontends, Descriptor predecessor,
+                     std::function<void()> reload)
+    : config_(config),
+      engine_(engine),
       sockets_(sockets),
       frontends_(frontends),
       reload_(std::move(reload)),
-      offer_(std::in_place, sockets) {}
+      offer_(std::in_place, sockets),
+      overlap_(engine, std::move(predecessor)) {
+  overlap_.exchange();
+  remember_keys();
+}
 
-void Lifecycle::run(engine::Duration drain_timeout) {
+void Lifecycle::run() {
   wait_until([&] { return stop_signals() > 0 || is_replaced_; });
   for (const auto& frontend : frontends_) frontend->begin_drain();
   engine_.stop_background_work();
@@ -43,27 +50,36 @@ void Lifecycle::run(engine::Duration drain_timeout) {
     log_info("draining", {{"jobs", engine_.status().jobs.size()}});
     wait_until([&] { return is_quiet() || stop_signals() > 0; });
   }
-  if (stop_signals() > 0) drain(drain_timeout);
+  if (stop_signals() > 0) drain();
   engine_.drain({});
+  overlap_.exchange();
 }
 
-void Lifecycle::drain(engine::Duration timeout) {
+void Lifecycle::drain() {
+  const engine::Duration timeout = config_.drain_timeout;
   if (!is_replaced_) notify_systemd("STOPPING=1");
   engine_.restrict_to(engine::Intake::kPostFirst);
   log_info("draining",
            {{"jobs", engine_.status().jobs.size()}, {"limit", format_duration(timeout)}});
   const Clock::time_point limit = Clock::now() + timeout;
-  // First the jobs from before the signal, then the PoSts that came meanwhile. Waiting for an empty
-  // queue could take for ever, and once the listeners close, new calls wait until the daemon is
-  // gone.
+  // First the calls from before the signal, then the PoSts that came meanwhile. Waiting for an
+  // empty queue could take for ever, and once the listeners close, new calls wait until the daemon
+  // is gone.
   for (int round = 0; round < 2; ++round) {
     const Clock::time_point start = Clock::now();
     wait_until(
         [&] {
-          const Clock::duration passed = Clock::now() - start;
-          return std::ranges::all_of(engine_.status().jobs, [&](const engine::JobStatus& job) {
-            return job.age < passed;
-          });
+          const engine::Status status = engine_.status();
+          const auto is_later = [passed = Clock::now() - start](const auto& one) {
+            return one.age < passed;
+          };
+          return std::ranges::all_of(status.jobs,
+                                     [&](const engine::JobStatus& job) {
+                                       return is_later(job) ||
+                                              job.state == engine::kInReplacedDaemon;
+                                     }) &&
+                 (round > 0 ||
+                  (std::ranges::all_of(status.calls, is_later) && !has_busy_frontend()));
         },
         limit);
   }
@@ -79,16 +95,21 @@ void Lifecycle::stop_accepting() {
   offer_.reset();
   last_busy_ = Clock::now();
   for (const auto& frontend : frontends_) frontend->stop_accepting();
+  sockets_.close();
 }
 
 bool Lifecycle::is_quiet() {
   const engine::Status status = engine_.status();
-  if (status.admitted > 0 || !status.jobs.empty() || status.total().waiting > 0) {
+  if (status.admitted > 0 || !status.calls.empty() || has_busy_frontend()) {
     last_busy_ = Clock::now();
     return false;
   }
   return Clock::now() - last_busy_ >= kGraceForClients ||
          std::ranges::none_of(frontends_, [](const auto& each) { return each->has_clients(); });
+}
+
+bool Lifecycle::has_busy_frontend() const {
+  return std::ranges::any_of(frontends_, [](const auto& each) { return each->is_busy(); });
 }
 
 bool Lifecycle::wait_until(const std::function<bool()>& condition, Clock::time_point deadline) {
@@ -102,14 +123,20 @@ bool Lifecycle::wait_until(const std::function<bool()>& condition, Clock::time_p
 
 void Lifecycle::do_chores() {
   if (take_hangup()) reload();
-  if (offer_ && offer_->advance()) {
+  if (take_upgrade() && offer_) successor_.start();
+  if (offer_) successor_.watch();
+  if (Descriptor successor = offer_ ? offer_->advance() : Descriptor()) {
     is_replaced_ = true;
+    if (successor_.process() != 0) notify_systemd(concat("MAINPID=", successor_.process()));
+    overlap_.begin_with_successor(std::move(successor));
     stop_accepting();
   }
+  overlap_.exchange();
   if (offer_ && Clock::now() - mended_ >= kMendInterval) {
     mended_ = Clock::now();
     sockets_.mend();
     engine_.report_obstacle(sockets_.problem());
+    remember_keys();
   }
   // Whenever the queue has run empty, freed memory goes back to the system. The allocator would
   // keep it.
@@ -117,6 +144,17 @@ void Lifecycle::do_chores() {
   if (idle && *idle > trimmed_ && Clock::now() - *idle >= kIdleBeforeTrim) {
     trimmed_ = *idle;
     malloc_trim(0);
+  }
+}
+
+void Lifecycle::remember_keys() {
+  const engine::KeyHistory now = engine_.key_history();
+  if (std::exchange(remembered_, now) == now) return;
+  try {
+    write_key_history(config_, now);
+  } catch (const Error& error) {
+    log_warn("the next daemon will not know which circuits this one served",
+             {{"reason", error.what()}});
   }
 }
 

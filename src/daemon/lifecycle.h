@@ -5,7 +5,10 @@
 #include <list>
 #include <memory>
 
+#include "daemon/config.h"
 #include "daemon/handover.h"
+#include "daemon/overlap.h"
+#include "daemon/successor.h"
 #include "engine/engine.h"
 #include "frontends/frontend.h"
 
@@ -16,11 +19,12 @@ using Frontends = std::list<std::unique_ptr<frontends::Frontend>>;
 class Lifecycle {
  public:
   // `reload` runs on SIGHUP, before the front ends reload. What it throws is logged.
-  Lifecycle(engine::Engine& engine, frontends::Sockets& sockets, const Frontends& frontends,
-            std::function<void()> reload);
+  // `predecessor` is the connection to the daemon that this one has replaced, if any.
+  Lifecycle(const Config& config, engine::Engine& engine, frontends::Sockets& sockets,
+            const Frontends& frontends, Descriptor predecessor, std::function<void()> reload);
 
   // Returns once the daemon has drained, after a signal or a handover, or has no device left.
-  void run(engine::Duration drain_timeout);
+  void run();
 
  private:
   // Does the daemon's chores until the condition holds, and returns whether it does. Gives up at
@@ -29,15 +33,21 @@ class Lifecycle {
                   Clock::time_point deadline = Clock::time_point::max());
   void do_chores();
   void reload();
-  void drain(engine::Duration timeout);
+  void remember_keys();
+  void drain();
   void stop_accepting();
   bool is_quiet();
+  [[nodiscard]] bool has_busy_frontend() const;
 
+  const Config& config_;
   engine::Engine& engine_;
   frontends::Sockets& sockets_;
   const Frontends& frontends_;
   const std::function<void()> reload_;
   std::optional<HandoverOffer> offer_;  // while it accepts connections
+  Overlap overlap_;
+  Successor successor_;
+  engine::KeyHistory remembered_;
   bool is_replaced_ = false;
   Clock::time_point mended_ = Clock::now();
   Clock::time_point trimmed_ = Clock::now();

@@ -8,7 +8,7 @@
 
 #include "base/bytes.h"
 #include "engine/memory/host_memory.h"
-#include "engine/memory/memory_budget.h"
+#include "engine/memory/shares.h"
 #include "keys/state.h"
 
 namespace filprove::daemon {

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/log.h"
 #include "base/pause.h"
+#include "daemon/key_history.h"
 #include "daemon/lifecycle.h"
 #include "daemon/preflight.h"
 #include "daemon/recording.h"
@@ -60,7 +61,8 @@ class UntilSignal : public Work {
   }
 };
 
-// The running daemon is asked only when this one can prove a block as quickly as it can.
+// The running daemon is asked only when this one can prove a block as quickly as it can, and stays
+// unless this one can prove all that the host must.
 std::optional<Takeover> begin_takeover(const Config& config, engine::Engine& engine,
                                        frontends::Sockets& sockets) {
   UntilSignal work;
@@ -72,7 +74,11 @@ std::optional<Takeover> begin_takeover(const Config& config, engine::Engine& eng
   }
   auto takeover = Takeover::begin(
       frontends::Address::parse(config.of<frontends::CuzkSettings>().listen), sockets);
-  if (takeover) log_info("replacing", {{"process", takeover->old_process()}});
+  if (!takeover) return takeover;
+  if (const std::string why = engine.status().unready(); !why.empty()) {
+    fail(Fault::kKey, "the running daemon is left as it is: ", why);
+  }
+  log_info("replacing", {{"process", takeover->old_process()}});
   return takeover;
 }
 
@@ -115,7 +121,8 @@ void run(const Config& config, std::vector<engine::Device> devices, engine::Cata
   frontends::Sockets sockets;
   sockets.inherit(sockets_from_systemd());
   engine::Settings settings = config.engine;
-  settings.watch_keys = true;
+  settings.watch_keys = settings.checks_keys = settings.tunes_unasked = true;
+  settings.key_history = read_key_history(config);
   settings.keep_requests = recorder && config.history.keep_requests;
   engine::Engine engine(std::move(settings), std::move(devices), observers, std::move(catalog));
   const engine::Status status = engine.status();
@@ -130,16 +137,16 @@ void run(const Config& config, std::vector<engine::Device> devices, engine::Cata
   config.for_each_frontend([&](const auto& chosen) {
     if (auto frontend = chosen.start(context)) frontends.push_front(std::move(frontend));
   });
-  if (takeover) takeover->finish();
+  Descriptor predecessor = takeover ? takeover->finish() : Descriptor();
   sockets.take_over();
-  Lifecycle lifecycle(engine, sockets, frontends, options.reload);
+  Lifecycle lifecycle(config, engine, sockets, frontends, std::move(predecessor), options.reload);
   std::vector<LogField> fields;
   for (const auto& frontend : frontends) fields.push_back(frontend->endpoint());
   fields.emplace_back("memory_budget", format_size(status.memory.budget_bytes));
   log_record(LogLevel::kInfo, "listening", fields);
   notify_systemd("READY=1");
 
-  lifecycle.run(config.drain_timeout);
+  lifecycle.run();
   deadline = exit_deadline();
   if (const std::string problem = engine.problem(); !problem.empty()) {
     std::this_thread::sleep_for(kLingerWithoutDevice);

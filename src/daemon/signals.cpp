@@ -9,6 +9,7 @@ namespace {
 
 std::atomic<int> stops = 0;
 std::atomic<bool> hangup = false;
+std::atomic<bool> upgrade = false;
 
 void handle(int signal, void (*handler)(int)) {
   struct sigaction action{};
@@ -24,11 +25,14 @@ void catch_signals() {
   hangup = false;
   for (const int signal : {SIGTERM, SIGINT}) handle(signal, [](int /*signal*/) { ++stops; });
   handle(SIGHUP, [](int /*signal*/) { hangup = true; });
+  handle(SIGUSR2, [](int /*signal*/) { upgrade = true; });
   handle(SIGPIPE, SIG_IGN);
 }
 
 int stop_signals() { return stops; }
 
 bool take_hangup() { return hangup.exchange(false); }
+
+bool take_upgrade() { return upgrade.exchange(false); }
 
 }  // namespace filprove::daemon

@@ -9,5 +9,7 @@ void catch_signals();
 int stop_signals();
 // Whether a SIGHUP has come since the last call.
 bool take_hangup();
+// The same for SIGUSR2, which asks for a successor.
+bool take_upgrade();
 
 }  // namespace filprove::daemon

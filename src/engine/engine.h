@@ -10,17 +10,16 @@
 #include <string>
 #include <vector>
 
+#include "engine/admission.h"
 #include "engine/catalog.h"
 #include "engine/devices/devices.h"
-#include "engine/jobs/admission.h"
 #include "engine/outcome.h"
+#include "engine/piece_job.h"
 #include "engine/settings.h"
 #include "engine/status.h"
 #include "telemetry/timeline.h"
 
 namespace filprove::engine {
-
-class Job;
 
 // Keeps a callback of Ticket::when_ended registered. Dropping it waits for that callback if another
 // thread is running it.
@@ -29,7 +28,7 @@ using Subscription = std::unique_ptr<std::stop_callback<std::function<void()>>>;
 // A handle on one job. Dropping it does not stop the job.
 class Ticket {
  public:
-  explicit Ticket(std::shared_ptr<Job> job) : job_(std::move(job)) {}
+  Ticket(Runner& runner, std::shared_ptr<Job> job) : runner_(&runner), job_(std::move(job)) {}
 
   // The request id, with a suffix if a job that Engine::find knows has it, or a UUID for none.
   [[nodiscard]] const std::string& id() const;
@@ -48,6 +47,9 @@ class Ticket {
   bool time_out(const std::string& reason) const;  // NOLINT(*-nodiscard)
 
  private:
+  [[nodiscard]] bool stop(const Error& error) const;
+
+  Runner* runner_;
   std::shared_ptr<Job> job_;
 };
 
@@ -67,6 +69,7 @@ class Engine {
   // kMachine while draining. Throws kDevice when no device is left. All other errors arrive in the
   // outcome.
   Ticket submit(Submission submission, Admission admission = {});
+  Ticket submit(PieceJob job, Admission admission = {});
   // Submits and waits; throws the job's error.
   Outcome prove(Submission submission);
   // An unfinished job, or a finished one whose result is kept.
@@ -86,6 +89,10 @@ class Engine {
   void tune(const groth16::Tuning& tuning);
   void use_derived_keys(bool use);
 
+  // While it is paused, new calls for sealing are refused. Those that came before are served.
+  void pause_sealing(bool is_paused);
+  // While this is asked, the cards' memory is left to another daemon, except for our own PoSt.
+  void make_way(bool is_asked);
   // The first steps of a drain.
   void stop_background_work();
   void restrict_to(Intake intake);
@@ -98,16 +105,21 @@ class Engine {
   void report_obstacle(std::string reason);
   // For Status::links. It replaces the last report of the same name.
   void report_link(LinkStatus link);
+  // For status: the jobs, counts and failures of the daemon that this one has replaced.
+  void report_predecessor(Status status);
 
   // When the last job ended; nothing while one is unfinished.
   [[nodiscard]] std::optional<Clock::time_point> idle_since() const;
   [[nodiscard]] Status status() const;
+  [[nodiscard]] KeyHistory key_history() const;
   [[nodiscard]] telemetry::TimelinePage timeline(uint64_t cursor = 0) const;
   [[nodiscard]] Clock::time_point started() const;
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  template <class Fill>
+  Ticket begin(const Application& application, Admission admission, const Fill& fill);
+
+  std::unique_ptr<Runner> runner_;
 };
 
 }  // namespace filprove::engine

@@ -3,16 +3,27 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "filecoin/circuit_id.h"
 #include "groth16/tuning.h"
-#include "keys/folder.h"
+#include "keys/listing.h"
 
 namespace filprove::engine {
 
 using Duration = std::chrono::milliseconds;
+
+// What a daemon remembers of its keys from one start to the next.
+struct KeyHistory {
+  bool operator==(const KeyHistory&) const = default;
+
+  std::set<filecoin::CircuitId> served;  // it has had a usable key for these
+  std::map<filecoin::CircuitId, keys::FileId>
+      checked;  // the files that it has read and found sound
+};
 
 struct Settings {
   keys::KeyFolder keys;
@@ -28,9 +39,22 @@ struct Settings {
   // urgent kind warm, and load those of `preload` in the background.
   bool watch_keys = false;
   std::vector<filecoin::CircuitId> preload;
-  // The keys to derive while there is no job, and the pause after that has failed.
+  // The circuits without which the host is not ready. Unset: those of `preload`, and those that it
+  // has had a usable key for.
+  std::optional<std::vector<filecoin::CircuitId>> require;
+  KeyHistory key_history;
+  bool checks_keys = false;  // reads each required key once
+
+  // The keys to derive between jobs, and the pause after that has failed.
   std::vector<filecoin::CircuitId> derive;
+  bool derives_unasked = false;  // also any that it has sealed with, if that pays
   Duration derive_retry = std::chrono::minutes(1);
+  Duration derive_patience = std::chrono::seconds(10);  // then it takes turns with sealing
+  bool tunes_unasked = false;
+  Duration tune_after = std::chrono::seconds(10);  // of having no job
+  Duration card_retry = std::chrono::seconds(5);   // between tries to open a card
+  // Amid sealing, a WindowPoSt key of this size that is only on the disk is read a piece at a time.
+  uint64_t read_ahead_bytes = uint64_t{4} << 30;
 
   // Host memory for requests, witnesses and keys. Unset, it is what the machine or the cgroup has,
   // less the margin; an unset margin is 5 GiB or a quarter of that memory, whichever is less.

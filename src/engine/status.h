@@ -36,6 +36,7 @@ struct JobStatus {
   std::string waiting_for;
   std::string_view state;  // as the scheduler names it, such as "awaiting_memory"
   std::string reason;      // why it waits; empty while a worker is at it
+  bool lacks_card_memory = false;
   telemetry::Origin origin;
 };
 
@@ -78,6 +79,7 @@ struct DeviceStatus {
   std::string pci_address;  // as nvidia-smi prints them; empty for a CPU
   std::string uuid;
   std::string problem;  // empty, or why it is out of service
+  std::string tuning;   // what was measured on it, as groth16::DeviceInfo has it
   // As groth16::DeviceInfo, for both lanes together.
   uint64_t total_bytes = 0;
   uint64_t free_bytes = 0;
@@ -126,6 +128,8 @@ struct Failure {
 };
 
 struct Counts {
+  Counts& operator+=(const Counts& other);
+
   uint64_t pending = 0;  // at Stage::kQueued
   uint64_t in_progress = 0;
   uint64_t completed = 0;
@@ -137,18 +141,26 @@ struct Counts {
   uint64_t blocked = 0;  // jobs with a JobStatus::waiting_for
 };
 
+// The JobStatus::state of a job that the daemon which this one replaced is finishing.
+inline constexpr std::string_view kInReplacedDaemon = "in_replaced_daemon";
+
 struct Status {
+  // Takes in the jobs, counts and failures of a replaced daemon.
+  void add(const Status& other);
   // Of all kinds.
   [[nodiscard]] Counts total() const;
   // "serving", "draining", or "failed" when no device is left.
   [[nodiscard]] std::string_view state() const;
-  // Empty if a job could be proved now, and otherwise why not.
+  // Empty if every required circuit could be proved now, and otherwise why not.
   [[nodiscard]] std::string unready() const;
+  // The part of that which is about the required circuits.
+  [[nodiscard]] std::string unable() const;
 
   Clock::duration uptime{};
   bool draining = false;
   std::string obstacle;         // as last given to Engine::report_obstacle
   size_t admitted = 0;          // unfinished jobs, and the requests that are being read
+  size_t sealing_left = 0;      // the sealing among those, and its calls that wait
   size_t witness_slots = 0;     // jobs of one priority that may hold witnesses together
   std::vector<JobStatus> jobs;  // the unfinished ones, in the order of service
   std::vector<DeviceStatus> devices;

@@ -210,11 +210,17 @@ bool listens_on(const Descriptor& socket, const Address& wanted) {
 
 }  // namespace
 
-Sockets::~Sockets() {
-  for (const Held& held : held_) {
-    if (held.file == decltype(held.file)()) continue;
-    const Descriptor lock = lock_folder(held.address.socket);
-    if (identity_of(held.address.socket) == held.file) unlink(held.address.socket.c_str());
+Sockets::~Sockets() { close(); }
+
+void Sockets::close() {
+  const std::scoped_lock lock(mutex_);
+  for (Held& held : held_) {
+    if (const auto file = std::exchange(held.file, {}); file != decltype(held.file)()) {
+      const Descriptor folder = lock_folder(held.address.socket);
+      if (identity_of(held.address.socket) == file) unlink(held.address.socket.c_str());
+    }
+    // The number stays taken, since a front end may still have it.
+    dup3(Descriptor(socket(AF_UNIX, kStream, 0)).get(), held.descriptor.get(), O_CLOEXEC);
   }
 }
 

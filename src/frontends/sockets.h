@@ -60,6 +60,8 @@ class Sockets {
   [[nodiscard]] std::vector<SharedSocket> share() const;
   // Leaves the sockets' files to a successor.
   void hand_over();
+  // Once nobody accepts on them: stops listening, so that the next daemon can.
+  void close();
 
   // Makes again a socket whose file has gone. Call about once a second.
   void mend();

@@ -1,14 +1,8 @@
-// Deriving the keys of a folder: one on request, or several in the background.
+// Deriving the keys of a folder.
 #pragma once
 
-#include <chrono>
-#include <memory>
-#include <stop_token>
-#include <vector>
-
 #include "groth16/derivation/derive.h"
-#include "keys/derivation_status.h"
-#include "keys/folder.h"
+#include "keys/listing.h"
 
 namespace filprove::keys {
 
@@ -20,35 +14,9 @@ bool deriving_pays(filecoin::CircuitId id);
 void derive_into(const KeyFolder& folder, const groth16::ProvingKey& plain,
                  const std::filesystem::path& path, const groth16::RunProgram& run, Work& work);
 
-// A thread that gives each of some circuits an intact derived key, one after another, and again
-// whenever one is lost or damaged. Like a key store's threads it may hang in the file system
-// without holding up anyone.
-class Deriver {
- public:
-  struct Settings {
-    KeyFolder folder;
-    std::vector<filecoin::CircuitId> circuits;
-    std::chrono::milliseconds scan_interval{};
-    std::chrono::milliseconds retry_interval{};  // after a failure
-  };
-  // As groth16::RunProgram. It must throw kCancelled soon after a stop is requested.
-  using Run =
-      std::function<void(filecoin::CircuitId, const groth16::ProgramCall&, std::stop_token)>;
-
-  Deriver(Settings settings, Catalog catalog, Run run);
-  Deriver(const Deriver&) = delete;
-  Deriver& operator=(const Deriver&) = delete;
-  // When it returns, `run` is not running and is never called again.
-  ~Deriver();
-
-  // For good, and without waiting. The checkpoint stays.
-  void request_stop();
-  // For each circuit, in the order of the settings.
-  [[nodiscard]] std::vector<DerivationStatus> status() const;
-
- private:
-  class Shared;
-  std::shared_ptr<Shared> shared_;
-};
+// Derives the circuit's key unless an intact one is there, and lists its files then. With
+// `needs_ample_room`, it refuses to begin on a disk that the work would leave nearly full.
+KeyListing ensure_derived(const KeyFolder& folder, filecoin::CircuitId id, const Catalog& catalog,
+                          bool needs_ample_room, const groth16::RunProgram& run, Work& work);
 
 }  // namespace filprove::keys

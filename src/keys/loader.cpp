@@ -1,22 +1,14 @@
 #include "keys/loader.h"
 
-#include <thread>
+#include <algorithm>
 
+#include "base/bytes.h"
+#include "base/cause.h"
 #include "base/log.h"
 #include "groth16/derived_key.h"
 
 namespace filprove::keys {
 namespace {
-
-// Closing a file can hang as reading it can, and a key's last owner may be a device's worker.
-void destroy_aside(OpenKey* key) {
-  std::unique_ptr<OpenKey> owned(key);
-  try {
-    std::thread([last = std::move(owned)] {}).detach();
-  } catch (const std::system_error&) {
-    log_debug("no thread could be started to close a key");
-  }
-}
 
 // The derived key that should be tried; zero for none.
 FileId derived_to_use(const LoadOrder& order, const KeyListing& listing) {
@@ -28,18 +20,27 @@ bool is_current(const OpenKey& key, const LoadOrder& order, const KeyListing& li
   return key.params_file == listing.params.id && key.derived_file == derived_to_use(order, listing);
 }
 
-std::shared_ptr<OpenKey> open_key(const Inspection& found, const LoadOrder& order, Work& work) {
-  const FileId derived = derived_to_use(order, found.listing);
-  groth16::ProvingKey key = *found.plain;
+// Null if it would be no better than `open`.
+std::shared_ptr<const OpenKey> open_key(const Inspection& found, const LoadOrder& order,
+                                        const OpenKey* open) {
+  OpenKey fresh{*found.plain, *found.plain, found.listing.params.id,
+                derived_to_use(order, found.listing)};
   try {
-    if (derived != FileId()) key = groth16::with_derived_key(key, found.entry.files.derived, work);
+    if (fresh.derived_file != FileId()) {
+      fresh.key = groth16::open_derived_key(fresh.plain, found.entry.files.derived);
+    }
   } catch (const Error& error) {
     if (error.fault() != Fault::kKey) throw;
+    // One that cannot be read is tried again at every look.
+    if (error.cause() == Cause::kSystemCall) fresh.derived_file = {};
+    if (open != nullptr && open->params_file == fresh.params_file &&
+        open->derived_file == fresh.derived_file) {
+      return nullptr;
+    }
     log_warn("the derived key cannot be used, so proofs take the slower plain key",
              {{"circuit", order.id.name()}, {"reason", error.what()}});
   }
-  return {new OpenKey{order.id, std::move(key), *found.plain, found.listing.params.id, derived},
-          destroy_aside};
+  return std::make_shared<const OpenKey>(std::move(fresh));
 }
 
 // Applies what only the daemon knows: that it cannot prove with a .vk file, and its verdicts.
@@ -61,23 +62,45 @@ void judge(Inspection& found, const Verdicts& verdicts) {
 }  // namespace
 
 Loaded load_key(const KeyFolder& folder, const Catalog& catalog, const LoadOrder& order,
-                Work& work) {
-  const std::shared_ptr<OpenKey>& open = order.before.key;
-  if (open && !order.before.failure) {
+                const OpenKey* open) {
+  if (open != nullptr && !order.before.failure) {
     const KeyListing listing = list_key(key_files(folder, order.id, catalog));
-    if (listing == order.before.listing && is_current(*open, order, listing)) return order.before;
+    if (listing == order.before.listing && is_current(*open, order, listing)) return {order.before};
   }
   Inspection found = inspect_key(folder, order.id, catalog);
   judge(found, order.verdicts);
-  Loaded loaded{found.entry, found.listing, open};
+  Loaded loaded{{found.entry, found.listing}};
   // aria2's control file can outlive a download, so a file that opens is tried if nothing better is
   // at hand. Every proof is verified.
-  if (!found.plain || (open && found.entry.state == KeyState::kArriving)) {
-    loaded.failure = Error(Fault::kKey, found.entry.problem);
-  } else if (open ? !is_current(*open, order, found.listing) : order.is_wanted) {
-    loaded.key = open_key(found, order, work);
+  if (!found.plain || (open != nullptr && found.entry.state == KeyState::kArriving)) {
+    loaded.findings.failure = Error(Fault::kKey, found.entry.problem);
+  } else if (open != nullptr ? !is_current(*open, order, found.listing) : order.is_wanted) {
+    loaded.key = open_key(found, order, open);
   }
   return loaded;
+}
+
+std::string find_corruption(const InputFile& params, filecoin::CircuitId id, const Catalog& catalog,
+                            bool is_official, Work& work) {
+  const std::string name = params.path().string();
+  if (is_official) {
+    const std::string digest = groth16::key_digest(params, work);
+    const std::string_view published = catalog.official_key(id).params_digest;
+    return digest == published
+               ? ""
+               : concat(name, " is corrupt: its digest is ", digest, ", not ", published);
+  }
+  // No point is all zeros, not even the identity. Downloads leave holes of far more than this.
+  constexpr uint64_t kStride = 64 * kKiB;
+  std::array<uint8_t, 512> sample{};
+  for (uint64_t at = 0; at + sample.size() <= params.size(); at += kStride) {
+    work.checkpoint();
+    params.read(at, sample);
+    if (std::ranges::all_of(sample, [](uint8_t byte) { return byte == 0; })) {
+      return concat(name, " is corrupt: it has a hole at byte ", at);
+    }
+  }
+  return {};
 }
 
 }  // namespace filprove::keys

@@ -3,6 +3,8 @@
 #include <grpcpp/impl/client_unary_call.h>
 #include <httplib.h>
 
+#include <sys/socket.h>
+
 #include <csignal>
 #include <future>
 #include <nlohmann/json.hpp>
@@ -10,6 +12,7 @@
 
 #include "base/bytes.h"
 #include "cuzk/v1/proving.grpc.pb.h"
+#include "daemon/overlap.h"
 #include "daemon/serve.h"
 #include "engine/rig.h"
 #include "frontends/cuzk/client.h"
@@ -589,6 +592,80 @@ TEST_F(Daemon, SigtermFinishesAcceptedJobsAndTakesOnlyPost) {
   EXPECT_TRUE(proves(result.get().proof(), 1));
   daemon.get();
   EXPECT_FALSE(exists(socket));
+}
+
+TEST_F(Daemon, SigtermServesTheCallsThatWaitAtAFullQueue) {
+  settings.max_sealing_jobs = 1;
+  std::future<void> daemon = run();
+  auto first = hold_call(job(kPorep, "a"));
+  auto waiting = std::async(std::launch::async, [&] { return prove(job(kPorep, "b", 2)); });
+  const Client client(cuzk.listen);
+  ASSERT_TRUE(eventually([&] { return client.drain(DrainStep::kCount) == 2; }));
+  std::raise(SIGTERM);
+  EXPECT_TRUE(eventually([&] { return health() == kNotServing; }));
+  gpu[0].step_gate.open();
+  EXPECT_TRUE(proves(first.get().proof(), 1));
+  EXPECT_TRUE(proves(waiting.get().proof(), 2));
+  daemon.get();
+}
+
+TEST_F(Daemon, ARefusalAndAFailureKeepTheirTypeAcrossGrpc) {
+  settings.max_sealing_jobs = 0;
+  listen();
+  const auto error_of = [&](engine::Submission submission) {
+    try {
+      std::ignore = Client(cuzk.listen).prove(std::move(submission));
+    } catch (const Error& error) {
+      return error;
+    }
+    return Error(Fault::kUsage, "it was proved");
+  };
+  EXPECT_EQ(error_of(job(kPorep, "a")).cause(), Cause::kQueueFull);
+  EXPECT_TRUE(error_of(job(kPorep, "a")).can_retry());
+  EXPECT_FALSE(error_of(flawed(kWindow, "malformed")).can_retry());
+  engine->drain({});
+  EXPECT_EQ(error_of(job(kWindow, "late")).cause(), Cause::kStopping);
+}
+
+// Two engines that share a card, as during a handover.
+TEST_F(Daemon, PostGoesFirstAcrossAHandoverAndTheOldJobsStayVisible) {
+  start();
+  std::vector<engine::Device> card;
+  card.emplace_back(std::make_unique<FakeGpu>(0, gpu[1]));
+  engine::Engine successor(settings, std::move(card), {}, catalog());
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+  Overlap of_old(*engine, {});
+  Overlap of_new(successor, Descriptor(ends[1]));
+  const auto comes = [&](const auto& condition) {
+    return eventually([&] {
+      of_old.exchange();
+      of_new.exchange();
+      return condition();
+    });
+  };
+  const engine::Ticket backlog = hold(job(kTenPartitions, "backlog"));
+  const engine::Ticket doomed = engine->submit(job(kPorep, "doomed"));
+  of_old.begin_with_successor(Descriptor(ends[0]));
+  ASSERT_TRUE(comes([&] { return successor.status().jobs.size() == 2; }));
+  EXPECT_EQ(successor.status().jobs[0].id, "backlog");
+  EXPECT_EQ(successor.status().jobs[0].state, engine::kInReplacedDaemon);
+  doomed.time_out("too late");
+  EXPECT_TRUE(comes([&] { return successor.status().total().failed == 1; }));
+  EXPECT_EQ(successor.status().failures.at(0).reason, "too late");
+
+  // The old daemon gives the card up for a PoSt, and gets it back for its backlog.
+  gpu[1].is_full = true;
+  const engine::Ticket window = successor.submit(job(kWindow, "window"));
+  ASSERT_TRUE(comes([&] { return gpu[0].gave_up_scratch.load(); }));
+  gpu[0].is_full = true;
+  gpu[0].step_gate.open();
+  gpu[1].is_full = false;
+  EXPECT_TRUE(proves(window.wait().proof, 1));
+  ASSERT_TRUE(comes([&] { return gpu[1].gave_up_scratch.load(); }));
+  gpu[0].is_full = false;
+  EXPECT_TRUE(proves(backlog.wait().proof, 1, 10));
+  EXPECT_TRUE(comes([&] { return successor.status().total().completed == 2; }));
 }
 
 TEST_F(Daemon, TheDrainEndsAtItsLimitOrAtASecondSignal) {

@@ -97,7 +97,7 @@ def test_config_gives_each_value_with_its_source(tmp_path):
     found = result_of(*line)
     assert found["values"]["gpus.vram_limit"] == {"value": "9GiB", "source": "file"}
     assert found["values"]["gpus.backend"] == {"value": "cpu", "source": "--backend"}
-    assert found["values"]["daemon.drain_timeout"] == {"value": "60s", "source": "default"}
+    assert found["values"]["daemon.drain_timeout"] == {"value": "30m", "source": "default"}
     assert found["values"]["daemon.socket_mode"]["value"] == "0600"
     assert "no-keys" in found["values"]["srs.param_cache"]["value"]
     assert ["gpu_threads" in warning for warning in found["warnings"]] == [True]

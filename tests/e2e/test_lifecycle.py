@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import Daemon, command, eventually, refusal, run, using
+from support import Daemon, command, eventually, refusal, result_of, run, using
 
 
 def said(daemon, text):
@@ -84,6 +84,61 @@ def test_a_replacement_that_cannot_start_leaves_the_old_daemon_serving(own, keys
     assert "missing.crt" in refusal("serve", *flags, *using(keys), status=3)
     eventually(lambda: said(own, "gave up"))
     own.prove_and_verify(sample(), keys)
+
+
+def test_a_replacement_without_the_hosts_keys_leaves_the_old_daemon_serving(own, keys, sample):
+    flags = ["--replace", "-l", own.address, "--state", own.folder / "state"]
+    said_last = refusal("serve", *flags, *using(own.folder / "mistyped"))
+    assert "the running daemon is left as it is" in said_last
+    assert "wpost-2k is missing" in said_last
+    own.prove_and_verify(sample(), keys)
+
+
+def test_a_key_that_the_host_once_had_stays_required(own_keys, tmp_path):
+    with Daemon(tmp_path, "serve", *using(own_keys)):
+        pass
+    for key in own_keys.glob("*.params"):
+        key.unlink()
+    with Daemon(tmp_path, "serve", *using(own_keys)) as daemon:
+        assert daemon.fetch("/ready") == (503, "no key can be used: wpost-2k is missing\n")
+
+
+@pytest.mark.parametrize("address", ["", "127.0.0.1:0"])
+def test_a_third_daemon_starts_while_the_first_still_drains(address, keys, sample, tmp_path):
+    with Daemon(tmp_path, "serve", *using(keys), address=address) as first, ExitStack() as stack:
+        first.address = first.listening["address"]
+        # A call whose request never comes keeps the first daemon for a few seconds.
+        if address:
+            client = stack.enter_context(socket.create_connection(host_and_port(first.address)))
+            client.sendall(b"PRI * HTTP/2.0\r\n")
+        with beside(first, "second", "--replace", *using(keys)):
+            eventually(lambda: said(first, "draining"))
+            first.process.send_signal(signal.SIGSTOP)
+        with beside(first, "third", *using(keys)) as third:
+            third.prove_and_verify(sample(), keys)
+
+
+def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        with Daemon(tmp_path, "serve", *using(keys)) as daemon, ExitStack() as stack:
+            assert systemd.recv(100) == b"READY=1"
+            daemon.process.send_signal(signal.SIGUSR2)
+            successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
+            stack.callback(os.kill, successor, signal.SIGKILL)
+            assert systemd.recv(100) == f"MAINPID={successor}".encode()
+            assert daemon.process.wait(60) == 0
+            daemon.prove_and_verify(sample(), keys)
+
+
+def test_a_drained_daemon_proves_post_and_is_not_ready_until_that_is_undone(own, keys, sample):
+    assert result_of("drain", "--server", own.address) == {"drained": True, "finished_jobs": 0}
+    assert own.fetch("/ready") == (503, "the daemon is draining\n")
+    own.prove_and_verify(sample(), keys)
+    run("drain", "--undo", "--server", own.address)
+    assert own.fetch("/ready")[0] == 200
 
 
 def test_replace_with_nothing_to_replace_just_starts(keys, tmp_path):

@@ -140,5 +140,42 @@ TEST_F(Background, WaitsForItsKeyAndTriesAgainAfterAFailure) {
   EXPECT_TRUE(is_derived(kPorep));
 }
 
+TEST_F(Background, TakesTurnsWithASealingBacklog) {
+  settings.derive_patience = std::chrono::milliseconds(1);
+  start_and_hold(0);
+  last_witness.shut();
+  const engine::Ticket backlog = engine->submit(job(kTenPartitions, "never ends"));
+  gpu[0].program_gate.open();
+  ASSERT_TRUE(comes_to(DerivationStatus::kDone));
+  EXPECT_TRUE(is_derived(kPorep));
+  last_witness.open();
+  EXPECT_TRUE(proves(backlog.wait().proof, 1, 10));
+}
+
+TEST_F(Background, AHostThatSealsDerivesThatKeyUnasked) {
+  settings.derive.clear();
+  settings.derives_unasked = true;
+  start();
+  engine->prove(job(kPorep, "too small to gain"));
+  EXPECT_TRUE(engine->status().derivations.empty());
+  EXPECT_FALSE(engine->prove(job(kTenPartitions, "first")).used_derived_key);
+  ASSERT_TRUE(comes_to(DerivationStatus::kDone));
+  EXPECT_TRUE(engine->prove(job(kTenPartitions, "second")).used_derived_key);
+}
+
+TEST_F(Background, TunesAnIdleCardAndGivesWayToAJob) {
+  settings.derive.clear();
+  settings.tunes_unasked = true;
+  settings.tune_after = std::chrono::milliseconds(1);
+  gpu[0].is_measured = false;
+  gpu[0].measure_gate.shut();
+  start();
+  ASSERT_TRUE(eventually([&] { return gpu[0].measure_gate.waiting() == 1; }));
+  EXPECT_TRUE(proves(engine->prove(job(kPorep, "a")).proof, 1));
+  EXPECT_FALSE(gpu[0].is_measured);
+  gpu[0].measure_gate.open();
+  EXPECT_TRUE(eventually([&] { return gpu[0].is_measured.load(); }));
+}
+
 }  // namespace
 }  // namespace filprove::toy

@@ -91,6 +91,36 @@ TEST_F(Admitting, ADrainHoldsSealingBackAndGoesOnTakingPost) {
   EXPECT_TRUE(proves(engine->prove(job(kWinning, "c")).proof, 1));
 }
 
+TEST_F(Admitting, ADrainServesTheCallsThatWaitedBeforeIt) {
+  settings.max_sealing_jobs = 1;
+  start();
+  Applicant holder(*engine, Kind::kPorep);
+  const Applicant earlier(*engine, Kind::kPorep);
+  engine->pause_sealing(true);
+  EXPECT_THAT(Applicant(*engine, Kind::kSnap).state(), HasSubstr("drain --undo"));
+  EXPECT_THAT(engine->status().unready(), HasSubstr("draining"));
+  EXPECT_TRUE(proves(engine->prove(job(kWindow, "window")).proof, 1));
+  engine->restrict_to(Intake::kPostFirst);
+  holder.admission = {};
+  EXPECT_EQ(earlier.state(), "granted");
+}
+
+TEST_F(Admitting, ACallsWaitShowsInStatusAndCountsInItsTime) {
+  settings.max_sealing_jobs = 1;
+  start();
+  Applicant holder(*engine, Kind::kPorep);
+  Applicant waiter(*engine, Kind::kPorep);
+  const Clock::time_point while_waiting = Clock::now();
+  ASSERT_EQ(engine->status().calls.size(), 1);
+  EXPECT_THAT(engine->status().calls[0].reason, HasSubstr("queue.max_sealing_jobs"));
+  holder.admission = {};
+  const Clock::time_point granted = Clock::now();
+  const engine::Outcome outcome =
+      engine->submit(job(kPorep, "a"), std::move(waiter.admission)).wait();
+  EXPECT_LT(outcome.start, while_waiting);
+  EXPECT_GE(outcome.queue_time(), granted - while_waiting);
+}
+
 using UrgentLane = Rig;
 
 TEST_F(UrgentLane, IsForWinningPostWhateverThePriorities) {
@@ -176,6 +206,27 @@ TEST_F(SharedCard, AReserveIsTakenAtTheStartAndOutlastsIdleRelease) {
   EXPECT_FALSE(gpu[0].gave_up_scratch);
 }
 
+TEST_F(SharedCard, OnlyAFullCardIsBlamedOnAnotherProgram) {
+  start();
+  gpu[0].lacks_a_plan = true;
+  const engine::Outcome outcome = engine->submit(job(kWindow, "a")).wait();
+  ASSERT_TRUE(outcome.error);
+  EXPECT_STREQ(outcome.error->what(), "no plan fits");
+}
+
+TEST_F(SharedCard, AnotherDaemonGetsTheCardFromSealingButNotFromPost) {
+  start();
+  const Ticket sealing = hold(job(kTenPartitions, "sealing"));
+  engine->make_way(true);
+  ASSERT_TRUE(eventually([&] { return gpu[0].gave_up_scratch && gpu[0].key_bytes == 0; }));
+  gpu[0].step_gate.open();
+  EXPECT_TRUE(proves(engine->prove(job(kWindow, "window")).proof, 1));
+  EXPECT_EQ(engine->status().jobs.at(0).steps_done, 0);
+  EXPECT_THAT(engine->status().jobs.at(0).reason, HasSubstr("another daemon"));
+  engine->make_way(false);
+  EXPECT_TRUE(proves(sealing.wait().proof, 1, 10));
+}
+
 cuda::Survey two_cards() {
   return {.has_driver = true,
           .cards = {{0, "a", 8 * kGiB, 90, "", "00000000:1A:00.0", "GPU-12ab5678-0000"},
@@ -184,7 +235,8 @@ cuda::Survey two_cards() {
 
 TEST_F(SharedCard, ACardThatCannotBeOpenedJoinsLater) {
   settings.stall_timeout = {};
-  settings.result_lifetime = std::chrono::milliseconds(20);  // for a quick clock
+  settings.watch_keys = true;
+  settings.card_retry = std::chrono::milliseconds(20);
   std::atomic<int> busy_below = 2;
   const auto open = [&](const cuda::Options& card) {
     if (card.ordinal < busy_below) fail(Fault::kDevice, "it is in exclusive mode");

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/cause.h"
 #include "cpu/backend.h"
 
 namespace filprove::toy {
@@ -43,13 +44,16 @@ struct Controls {
   Gate step_gate;
   Gate warm_gate;
   Gate program_gate;
+  Gate measure_gate;
   std::atomic<uint64_t> limit_bytes = uint64_t{1} << 30;
   std::atomic<uint64_t> scratch_bytes = 0;  // that any circuit needs
   std::atomic<bool> holds_points = false;   // if not, each step reads the key's file
   std::atomic<bool> warming_fails = false;
   std::atomic<bool> crashes = false;
   std::atomic<bool> is_full = false;  // another program has the card's memory
-  std::atomic<int> wrong_sums = 0;    // how many of the next quotients are wrong
+  std::atomic<bool> lacks_a_plan = false;
+  std::atomic<bool> is_measured = true;
+  std::atomic<int> wrong_sums = 0;  // how many of the next quotients are wrong
   std::atomic<bool> wrong_if_derived = false;
 
   std::atomic<int> steps = 0;
@@ -105,11 +109,12 @@ class FakeKey : public groth16::LoadedKey {
       const ScopedSpan span(work, Phase::kUpload);
       controls_.step_gate.pass(work);
     }
-    if (controls_.is_full) fail(Fault::kResource, "no room");
+    if (controls_.is_full) fail(Fault::kResource, Cause::kCardTaken, "no room");
+    if (controls_.lacks_a_plan) fail(Fault::kResource, "no plan fits");
     if (controls_.crashes) fail(Fault::kDevice, "an illegal address");
     if (controls_.key_bytes > 0 &&
         controls_.key_bytes + controls_.scratch_bytes > controls_.limit_bytes) {
-      fail(Fault::kResource, "no room beside the keys");
+      fail(Fault::kResource, Cause::kCardFull, "no room beside the keys");
     }
     controls_.has_scratch = true;
     ++controls_.steps;
@@ -143,6 +148,12 @@ class FakeGpu : public groth16::Backend {
     return {{controls_.scratch_bytes}, {controls_.scratch_bytes + points}};
   }
   void tune(const groth16::Tuning& tuning) override { controls_.window_h = tuning.window_h; }
+  [[nodiscard]] bool is_measured() const override { return controls_.is_measured; }
+  std::vector<groth16::Measurement> measure(Work& work) override {
+    controls_.measure_gate.pass(work);
+    controls_.is_measured = true;
+    return {};
+  }
   std::unique_ptr<groth16::LoadedKey> load(
       std::shared_ptr<const groth16::ProvingKey> key) override {
     ++controls_.loads;

@@ -135,6 +135,30 @@ TEST_F(Faults, ADerivedKeyThatGivesWrongProofsIsDropped) {
   EXPECT_EQ(gpu[0].steps, steps + 2);
 }
 
+TEST_F(Faults, TheOnlyGpuIsBlamedAlsoWithNoRoomToAskTheCpu) {
+  const uint64_t witness_bytes = r1cs::Witness::bytes(*tiny_key().circuit);
+  ASSERT_GT(cpu::open_backend()->needs(*tiny_key().circuit).least.host_bytes, witness_bytes);
+  settings.post_reserve = 0;
+  settings.memory_budget = 2 * witness_bytes;
+  gpu[0].wrong_sums = 1000;
+  start();
+  EXPECT_THAT([&] { engine->prove(job(kPorep, "a")); }, FailsWith(Fault::kDevice, "faulty"));
+  EXPECT_NE(engine->problem(), "");
+}
+
+TEST_F(Faults, ABlockLeavesASilentCardLongBeforeThatIsTakenOut) {
+  urgent[0].step_gate.silent = true;
+  urgent[0].step_gate.shut();
+  urgent[1].step_gate.shut();
+  start(2);
+  const Ticket block = engine->submit(job(kWinning, "block"));
+  EXPECT_TRUE(eventually([&] { return urgent[0].step_gate.waiting() == 1; }));
+  urgent[1].step_gate.open();
+  EXPECT_TRUE(proves(block.wait().proof, 1));
+  EXPECT_EQ(problem(0), "");
+  urgent[0].step_gate.open();
+}
+
 TEST(Cards, TheCpuProvesOnlyIfAskedOrIfThereIsNoGpu) {
   set_log_level(LogLevel::kOff);
   const cuda::Survey none{.problem = "there is no driver"};
@@ -166,7 +190,9 @@ TEST(Cards, FollowTheListAndTheLimit) {
   };
   using Limits = std::map<int, uint64_t>;
   EXPECT_EQ(chosen({}), (Limits{{0, 76}, {2, 7}}));
-  EXPECT_EQ(chosen({.vram_limit = 10 * kGiB}), (Limits{{0, 10}, {2, 8}}));
+  EXPECT_EQ(chosen({.vram_limit = 10 * kGiB}), (Limits{{0, 10}, {2, 7}}));
+  EXPECT_EQ(chosen({.vram_free = 3 * kGiB}), (Limits{{0, 77}, {2, 5}}));
+  EXPECT_EQ(chosen({.vram_limit = 10 * kGiB, .vram_free = 3 * kGiB}), (Limits{{0, 10}, {2, 5}}));
   EXPECT_EQ(chosen({.ordinals = {2}}), (Limits{{2, 7}}));
   EXPECT_THAT([&] { chosen({.ordinals = {1}}); }, FailsWith(Fault::kDevice, "too old"));
   EXPECT_THAT([&] { chosen({.ordinals = {3}}); }, FailsWith(Fault::kUsage, "no GPU 3"));

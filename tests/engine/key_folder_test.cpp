@@ -1,5 +1,6 @@
 // The key folder cannot hurt a loaded key, and a verdict is about the file that was tested.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -10,6 +11,7 @@ namespace filprove::toy {
 namespace {
 
 Gate disk;  // every read of a key passes it
+std::atomic<uint64_t> unreadable_inode = 0;
 
 }  // namespace
 }  // namespace filprove::toy
@@ -19,6 +21,11 @@ extern "C" ssize_t __real_pread(int descriptor, void* out, size_t count, off_t o
 extern "C" ssize_t __wrap_pread(int descriptor, void* out, size_t count, off_t offset) {
   filprove::Work never_stops;
   filprove::toy::disk.pass(never_stops);
+  struct stat file{};
+  if (fstat(descriptor, &file) == 0 && file.st_ino == filprove::toy::unreadable_inode) {
+    errno = EIO;
+    return -1;
+  }
   return __real_pread(descriptor, out, count, offset);
 }
 
@@ -157,6 +164,7 @@ TEST_F(KeyFolder, ADiskThatHangsIsBlamedAndTheCardStays) {
   EXPECT_THAT(ticket.wait().error->what(), HasSubstr("the disk does not answer"));
   EXPECT_THAT(ticket.wait().error->what(), HasSubstr("porep-2k.params"));
   EXPECT_EQ(engine->problem(), "");
+  EXPECT_THAT(engine->status().unready(), HasSubstr("every card hangs in a read of"));
   disk.open();
   EXPECT_TRUE(is_proved());
 }
@@ -229,6 +237,79 @@ TEST_F(KeyFolder, AnErrorWhileWarmingIsReported) {
   start();
   EXPECT_TRUE(is_proved());
   EXPECT_EQ(times_logged("pinning failed"), 1);
+}
+
+TEST_F(KeyFolder, ADerivedKeyThatCouldNotBeReadIsTriedAgain) {
+  add_derived_key(kPorep);
+  start();
+  unreadable_inode = keys::list_file(files(kPorep).derived).id.inode;
+  for (int i = 0; i < 2; ++i) EXPECT_FALSE(engine->prove(job(kPorep, "a")).used_derived_key);
+  EXPECT_EQ(gpu[0].loads, 1);
+  unreadable_inode = 0;
+  EXPECT_TRUE(engine->prove(job(kPorep, "b")).used_derived_key);
+}
+
+TEST_F(KeyFolder, AReadThatHangsIsNotTakenForTheStallOfAnotherCard) {
+  settings.stall_timeout = std::chrono::seconds(1);
+  settings.key_patience = std::chrono::milliseconds(1);
+  start();
+  gpu[0].step_gate.silent = true;
+  const Ticket stalled = hold(job(kPorep, "stalled"));
+  disk.shut();
+  const Ticket cold = engine->submit(job(kWindow, "cold"));
+  ASSERT_TRUE(stalled.wait().error);
+  EXPECT_THAT(stalled.wait().error->what(), HasSubstr("it stalled"));
+  cold.cancel();
+}
+
+using Readiness = KeyFolder;
+
+TEST_F(Readiness, ACircuitThatWasServedStaysRequired) {
+  start();
+  EXPECT_EQ(engine->status().unready(), "");
+  remove(files(kWindow).params);
+  ASSERT_TRUE(eventually([&] { return !engine->status().unready().empty(); }));
+  EXPECT_THAT(engine->status().unready(), HasSubstr("cannot prove wpost-2k"));
+  EXPECT_TRUE(key(kWindow).is_required);
+
+  settings.key_history = engine->key_history();
+  start();
+  EXPECT_THAT(engine->status().unready(), HasSubstr("wpost-2k is missing"));
+  settings.require = {{kPorep}};
+  start();
+  EXPECT_EQ(engine->status().unready(), "");
+}
+
+TEST_F(Readiness, APostThatFindsNoKeyMakesItRequired) {
+  remove(files(kWindow).params);
+  start();
+  EXPECT_THROW(engine->prove(job({Kind::kWindowPost, 8 << 20}, "another miner's")), Error);
+  EXPECT_EQ(engine->status().unready(), "");
+  EXPECT_THROW(engine->prove(job(kWindow, "ours")), Error);
+  EXPECT_THAT(engine->status().unready(), HasSubstr("cannot prove wpost-2k"));
+}
+
+TEST_F(Readiness, NeedsACardWithRoom) {
+  gpu[0].scratch_bytes = gpu[0].limit_bytes + 1;
+  start();
+  EXPECT_THAT(engine->status().unready(), HasSubstr("needs a VRAM limit of at least"));
+}
+
+TEST_F(Readiness, AHoleIsFoundBeforeAnyJobAndASoundKeyIsReadOnce) {
+  settings.watch_keys = settings.checks_keys = true;
+  corrupt_key(kWindow);
+  start();
+  ASSERT_TRUE(eventually([&] { return key(kWindow).state == KeyState::kDamaged; }));
+  EXPECT_THAT(engine->status().unready(), HasSubstr("is corrupt: its digest is"));
+  write_file(files(kWindow).params, read_file(tiny_key().paths.params));
+  ASSERT_TRUE(eventually([&] { return engine->key_history().checked.size() == 5; }));
+  EXPECT_EQ(engine->status().unready(), "");
+
+  settings.key_history = engine->key_history();
+  params_digest = "what no second reading would find";
+  start();
+  EXPECT_TRUE(is_proved(kWindow));
+  EXPECT_EQ(engine->status().unready(), "");
 }
 
 }  // namespace

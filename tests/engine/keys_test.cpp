@@ -1,7 +1,7 @@
 // Finding keys, where they are kept, and the memory budget.
 #include "base/bytes.h"
 #include "engine/memory/host_memory.h"
-#include "engine/memory/memory_budget.h"
+#include "engine/memory/shares.h"
 #include "engine/rig.h"
 
 namespace filprove::toy {
@@ -55,6 +55,7 @@ TEST_F(Keys, AVerifyingKeyMustMatchItsParams) {
 }
 
 TEST_F(Keys, TheDerivedKeyIsUsedWhenItIsThereAndSound) {
+  settings.checks_keys = true;
   start();
   const auto is_derived = [&] {
     const engine::Outcome outcome = engine->prove(job(kPorep, "a"));
@@ -70,7 +71,7 @@ TEST_F(Keys, TheDerivedKeyIsUsedWhenItIsThereAndSound) {
   std::string damaged = read_file(files(kPorep).derived);
   damaged[damaged.size() / 2] ^= 1;
   write_file(files(kPorep).derived, damaged);
-  EXPECT_FALSE(is_derived());
+  EXPECT_TRUE(eventually([&] { return !is_derived(); }));  // the checksum is read in the background
   EXPECT_EQ(gpu[0].key_bytes, key_bytes);
 }
 
@@ -227,6 +228,26 @@ TEST_F(Memory, EvenTheJobsOwnKeyShrinks) {
   engine->preload(kTenPartitions, no_work);
   EXPECT_TRUE(proves(engine->prove(job(kTenPartitions, "a")).proof, 1, 10));
   EXPECT_NEAR(key(kTenPartitions).host_bytes, 100, 8);
+}
+
+TEST_F(Memory, AJobCanBeCancelledWhileAKeyShrinksForIt) {
+  allow(10 * witness_bytes, witness_bytes);
+  gpu[0].limit_bytes = 0;
+  start();
+  engine->preload(kSnap, no_work);
+  // The only worker that could shrink the key is busy.
+  gpu[0].program_gate.shut();
+  const Ticket busy =
+      engine->submit(engine::PieceJob{.run = [&](const engine::RunPiece& run, Work&) {
+        run([&](groth16::Backend&, Work& work) { gpu[0].program_gate.pass(work); });
+        return "";
+      }});
+  ASSERT_TRUE(eventually([&] { return gpu[0].program_gate.waiting() == 1; }));
+  const Ticket needy = engine->submit(job(kTenPartitions, "needy"));
+  ASSERT_TRUE(eventually([&] { return engine->status().jobs.at(0).state == "awaiting_memory"; }));
+  needy.cancel();
+  EXPECT_TRUE(needy.wait().cancelled());
+  gpu[0].program_gate.open();
 }
 
 TEST_F(Memory, QueuedRequestsHaveTheirOwnLimit) {

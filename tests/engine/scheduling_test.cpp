@@ -208,6 +208,55 @@ TEST_F(Scheduling, ABadJobFailsAloneAndNamesItsCause) {
   EXPECT_EQ(status.failures.back().reason, "the request is malformed");
 }
 
+TEST_F(Scheduling, ProofsGoBetweenThePiecesOfOtherWork) {
+  start();
+  std::atomic<int> pieces = 0;
+  Gate& gate = gpu[0].program_gate;
+  gate.shut();
+  const auto run = [&](const engine::RunPiece& run_piece, Work& /*work*/) {
+    for (int i = 0; i < 3; ++i) {
+      run_piece([&](groth16::Backend& /*backend*/, Work& work) {
+        gate.pass(work);
+        ++pieces;
+      });
+    }
+    return "roots";
+  };
+  const Ticket trees =
+      engine->submit(engine::PieceJob{.request_id = "trees", .host_bytes = 99, .run = run});
+  ASSERT_TRUE(eventually([&] { return gate.waiting() == 1; }));
+  EXPECT_EQ(engine->status().memory.work_bytes, 99);
+  const Ticket porep = engine->submit(job(kPorep, "porep"));
+  ASSERT_TRUE(reaches(porep, Stage::kProving));
+  gate.admit_one();
+  EXPECT_TRUE(proves(porep.wait().proof, 1));
+  EXPECT_EQ(pieces, 1);
+  gate.open();
+  EXPECT_EQ(trees.wait().proof, "roots");
+  EXPECT_EQ(pieces, 3);
+
+  gate.shut();
+  const Ticket cancelled = engine->submit(engine::PieceJob{.run = run});
+  ASSERT_TRUE(eventually([&] { return gate.waiting() == 1; }));
+  cancelled.cancel();
+  EXPECT_TRUE(cancelled.wait().cancelled());
+  EXPECT_EQ(gate.waiting(), 0);
+}
+
+TEST_F(Scheduling, AWindowPostAmidSealingReadsItsKeyAheadAndLoadsNone) {
+  settings.read_ahead_bytes = 1;
+  start();
+  last_witness.shut();
+  const Ticket sealing = engine->submit(job(kTenPartitions, "sealing"));
+  ASSERT_TRUE(eventually([&] { return last_witness.waiting() == 1; }));
+  const Ticket window = engine->submit(job(kWindow, "window"));
+  ASSERT_TRUE(eventually([&] { return last_witness.waiting() == 2; }));
+  last_witness.open();
+  EXPECT_TRUE(proves(window.wait().proof, 1));
+  EXPECT_TRUE(proves(sealing.wait().proof, 1, 10));
+  EXPECT_EQ(key(kWindow).tier, engine::Tier::kCold);
+}
+
 TEST_F(Scheduling, DrainFinishesJobsAndRefusesNewOnes) {
   start();
   const Ticket ticket = hold(job(kPorep, "a"));

@@ -11,8 +11,8 @@
 namespace filprove::engine {
 namespace {
 
-// Below this, an urgent lane would take too much of the limit from the main one.
-constexpr uint64_t kMinLimitForTwoLanes = 4 * cuda::kUrgentLimitBytes;
+// Below this, an urgent worker would take too much of the limit from the main one.
+constexpr uint64_t kMinLimitForTwoWorkers = 4 * cuda::kUrgentLimitBytes;
 
 // nvidia-smi gives a PCI address's domain eight digits, and lspci four or none.
 bool has_name(const cuda::Card& card, const std::string& written) {
@@ -75,9 +75,13 @@ std::vector<cuda::Options> find_cards(const DeviceSettings& settings) {
 }
 
 Device open_card(const cuda::Options& card) {
-  const uint64_t urgent = card.limit_bytes < kMinLimitForTwoLanes ? 0 : cuda::kUrgentLimitBytes;
-  Device device{cuda::open_backend({card.ordinal, card.limit_bytes - urgent})};
-  if (urgent > 0) device.urgent = cuda::open_backend({card.ordinal, urgent, true});
+  const uint64_t urgent = card.limit_bytes < kMinLimitForTwoWorkers ? 0 : cuda::kUrgentLimitBytes;
+  cuda::Options options = card;
+  options.limit_bytes -= urgent;
+  Device device{cuda::open_backend(options)};
+  options.limit_bytes = urgent;
+  options.urgent = true;
+  if (urgent > 0) device.urgent = cuda::open_backend(options);
   return device;
 }
 
@@ -108,8 +112,14 @@ std::vector<cuda::Options> choose_cards(const DeviceSettings& settings,
   }
   std::vector<cuda::Options> chosen;
   for (const cuda::Card& card : wants_all ? all_usable(survey) : asked_for(settings, survey)) {
-    const uint64_t limit = settings.vram_limit.value_or(default_vram_limit(card.total_bytes));
-    chosen.push_back({card.ordinal, std::min(limit, card.total_bytes)});
+    // A limit that was meant for a larger card must not take all of this one.
+    const bool has_limit = settings.vram_limit && *settings.vram_limit <= card.total_bytes;
+    uint64_t limit = has_limit ? *settings.vram_limit : default_vram_limit(card.total_bytes);
+    if (settings.vram_free) {
+      const uint64_t rest = card.total_bytes - std::min(card.total_bytes, *settings.vram_free);
+      limit = has_limit ? std::min(limit, rest) : rest;
+    }
+    chosen.push_back({card.ordinal, limit, false, settings.tuning_folder, settings.build});
   }
   return chosen;
 }

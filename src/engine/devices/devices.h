@@ -20,9 +20,12 @@ BackendChoice parse_backend(std::string_view name);
 
 struct DeviceSettings {
   BackendChoice backend = BackendChoice::kAuto;
-  std::vector<int> ordinals;           // with `names`; both empty for every card
-  std::optional<uint64_t> vram_limit;  // on each card; unset, see default_vram_limit
-  std::vector<std::string> names;      // PCI addresses and UUIDs, or a UUID's first digits
+  std::vector<int> ordinals;            // with `names`; both empty for every card
+  std::optional<uint64_t> vram_limit;   // on each card; unset, see default_vram_limit
+  std::vector<std::string> names;       // PCI addresses and UUIDs, or a UUID's first digits
+  std::optional<uint64_t> vram_free;    // to leave on each card, whatever its size
+  std::filesystem::path tuning_folder;  // as in cuda::Options
+  std::string build;
 };
 
 // All of the card but a tenth, which is at least 1 GiB and at most 4 GiB.

@@ -156,6 +156,12 @@ bool Client::preload(filecoin::CircuitId id) const {
   return connection_->call(&Stub::PreloadSRS, request, false).already_loaded();
 }
 
+uint64_t Client::drain(DrainStep step) const {
+  wire::DrainRequest request;
+  request.set_step(static_cast<wire::DrainRequest::Step>(step));
+  return connection_->call(&Stub::Drain, request, true).sealing_left();
+}
+
 RemoteStatus Client::status() const {
   const auto response = connection_->call(&Stub::GetStatus, wire::GetStatusRequest(), true);
   RemoteStatus status{.total_proofs_completed = response.total_proofs_completed(),

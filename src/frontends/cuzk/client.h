@@ -76,6 +76,9 @@ struct RemoteStatus {
   std::string commit;
 };
 
+// Numbered as in the gRPC service.
+enum class DrainStep : uint8_t { kCount, kBegin, kUndo };
+
 // Errors carry kMachine when the daemon cannot be reached, kResource when it refuses the work, and
 // otherwise the fault that it reports.
 class Client {
@@ -92,6 +95,8 @@ class Client {
                                   Clock::time_point deadline = Clock::time_point::max()) const;
   // Returns whether the key was loaded already.
   bool preload(filecoin::CircuitId id) const;  // NOLINT(*-nodiscard)
+  // Returns how much sealing is left.
+  [[nodiscard]] uint64_t drain(DrainStep step) const;
   [[nodiscard]] RemoteStatus status() const;
   [[nodiscard]] std::string metrics() const;
 

@@ -179,6 +179,7 @@ class Service : public grpc::CallbackGenericService {
     answer_when_admitted("Prove", &Service::prove, engine::Wait::kLimited);
     answer_small("AwaitProof", handler_of(&Service::await));
     answer_small("CancelProof", handler_of(&Service::cancel));
+    answer_small("Drain", handler_of(&Service::drain));
     answer_small("GetStatus", handler_of(&Service::status));
     answer_on_thread("PreloadSRS", &Service::preload);
     answer_on_thread("EvictSRS", &Service::evict);
@@ -304,6 +305,14 @@ class Service : public grpc::CallbackGenericService {
     const std::optional<engine::Ticket> ticket = engine_.find(request.job_id());
     wire::CancelProofResponse response;
     response.set_was_running(ticket && ticket->cancel());
+    call.answer(response);
+  }
+
+  void drain(Call& call, const wire::DrainRequest& request) {
+    if (request.step() == wire::DrainRequest::BEGIN) engine_.pause_sealing(true);
+    if (request.step() == wire::DrainRequest::UNDO) engine_.pause_sealing(false);
+    wire::DrainResponse response;
+    response.set_sealing_left(engine_.status().sealing_left);
     call.answer(response);
   }
 
