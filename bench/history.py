@@ -5,15 +5,17 @@ Build the targets filprove and fill_history first.
 """
 
 import argparse
+import shutil
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
-from daemon import note, report, serving, wait_until
+from daemon import Daemon, note, report, serving
 
 LIMIT_SECONDS = 0.2
 # Those that match nothing read the whole index.
@@ -44,6 +46,22 @@ def median_seconds(action: Callable[[], object]) -> float:
     return round(statistics.median(times), 4)
 
 
+def fill(options: argparse.Namespace, state: Path) -> Path:
+    if not state.exists():
+        note(f"writing {options.jobs} jobs")
+        filler = Path(options.filprove).with_name("fill_history")
+        subprocess.run([filler, state, str(options.jobs)], check=True)
+    return state
+
+
+def serving_history(
+    options: argparse.Namespace, state: Path, copy: Path
+) -> AbstractContextManager[Daemon]:
+    """A daemon without keys, on a copy of a history."""
+    flags = ["--backend", "cpu", "--state", str(shutil.copytree(state, copy))]
+    return serving(argparse.Namespace(**vars(options), params=str(copy), log=None, serve=flags))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--filprove", default="build/bin/filprove", help="the program")
@@ -51,25 +69,13 @@ def main() -> None:
     parser.add_argument("--state", type=Path, help="keep the history here, for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
-        state = options.state or Path(folder, "state")
-        if not state.exists():
-            note(f"writing {options.jobs} jobs")
-            filler = Path(options.filprove).with_name("fill_history")
-            subprocess.run([filler, state, str(options.jobs)], check=True)
-
+        state = fill(options, options.state or Path(folder, "state"))
         seconds = {}
         for line in COMMANDS:
             command = [options.filprove, *line.split(), "--state", state]
             run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
             seconds[line] = median_seconds(run)
-        flags = ["--backend", "cpu"]
-        daemon_options = argparse.Namespace(**vars(options), params=folder, log=None, serve=flags)
-        with serving(daemon_options) as daemon:
-            # The daemon opens its history anew for each question.
-            own = daemon.folder / "state"
-            wait_until((own / "history.db-wal").exists, "the daemon's own history")
-            own.rename(own.with_name("unused"))
-            own.symlink_to(state.resolve())
+        with serving_history(options, state, Path(folder, "copy")) as daemon:
             seconds |= {path: median_seconds(partial(daemon.get, path)) for path in PATHS}
             jobs = daemon.get("/jobs?limit=1")["jobs"][0]["number"]
         figures = {"jobs": jobs, "bytes": (state / "history.db").stat().st_size, "seconds": seconds}

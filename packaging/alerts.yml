@@ -1,5 +1,5 @@
 # Prometheus alert rules for filprove. Name this file under `rule_files`, and scrape each daemon's
-# status listener in a job called filprove.
+# status listener in a job called filprove. Each runbook_url is where the package puts the manual.
 groups:
   - name: filprove
     rules:
@@ -9,6 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} does not answer"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovedown
 
       - alert: FilproveNotReady
         expr: filprove_ready == 0
@@ -16,15 +17,60 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} could not prove a job now; its /ready says why"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovenotready
 
-      # Failures include the jobs whose deadline passed.
-      - alert: FilprovePostLost
-        expr: |
-          increase(cuzk_proofs_failed{proof_kind=~".*_post"}[15m])
-            + increase(filprove_jobs_refused_total[15m]) > 0
+      - alert: FilproveCannotProve
+        expr: filprove_circuit_ready == 0
+        for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} failed, timed out or was refused"
+          summary: "{{ $labels.instance }} must serve {{ $labels.circuit }}, and cannot"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecannotprove
+
+      - alert: FilproveMinerLinkDown
+        expr: filprove_link_up == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.link }} on {{ $labels.instance }} is not registered with its miner"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveminerlinkdown
+
+      - alert: FilproveStorageSilent
+        expr: filprove_link_silent_storage > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.link }} on {{ $labels.instance }} cannot reach some of the miner's storage"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovestoragesilent
+
+      # These four fire for about 15 minutes after such a PoSt, and outlast a restart by 5.
+      - alert: FilprovePostLost
+        expr: min_over_time(filprove_post_age_seconds{result="lost"}[5m]) < 600
+        labels: {severity: critical}
+        annotations:
+          summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} failed, timed out, was refused or was cut off"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlost
+
+      - alert: FilprovePostCancelled
+        expr: min_over_time(filprove_post_age_seconds{result="cancelled"}[5m]) < 600
+        labels: {severity: critical}
+        annotations:
+          summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} was cancelled"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostcancelled
+
+      - alert: FilprovePostLate
+        expr: min_over_time(filprove_post_age_seconds{result="late"}[5m]) < 600
+        labels: {severity: critical}
+        annotations:
+          summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} came after its deadline"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlate
+
+      - alert: FilprovePostNearlyLate
+        expr: min_over_time(filprove_post_age_seconds{result="nearly_late"}[5m]) < 600
+        labels: {severity: warning}
+        annotations:
+          summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} took more than half of its time"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostnearlylate
 
       - alert: FilprovePostHeldUp
         expr: |
@@ -33,12 +79,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "a {{ $labels.proof_kind }} on {{ $labels.instance }} waits for memory, a disk or the queue"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostheldup
 
       - alert: FilproveJobsTimeOut
         expr: increase(filprove_jobs_timed_out_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "the deadline of a {{ $labels.proof_kind }} passed on {{ $labels.instance }}"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovejobstimeout
 
       - alert: FilproveSealingFails
         expr: |
@@ -47,6 +95,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.proof_kind }} keeps failing on {{ $labels.instance }}"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovesealingfails
 
       - alert: FilproveCardOut
         expr: filprove_device_up == 0
@@ -54,6 +103,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.device }} on {{ $labels.instance }} is out of service"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecardout
 
       # A download of a large key takes a while.
       - alert: FilproveKeyUnusable
@@ -62,6 +112,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "the key of {{ $labels.circuit }} on {{ $labels.instance }} cannot be used"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovekeyunusable
 
       - alert: FilproveSlower
         expr: filprove_regression_seconds > 0
@@ -69,6 +120,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.circuit }} on {{ $labels.instance }} has become slower in {{ $labels.phase }}"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveslower
 
       - alert: FilproveHistoryStopped
         expr: filprove_history_up == 0
@@ -76,3 +128,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot write its history"
+          runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovehistorystopped

@@ -12,7 +12,6 @@ from pathlib import Path
 COMPILED_IN = {
     "cccl",
     "cli11",
-    "cpp-httplib",
     "cuda-cudart-static_linux-64",
     "cuda-nvtx-dev",
     "libblst",

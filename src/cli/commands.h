@@ -18,6 +18,7 @@ void add_bench(Command& parent);
 void add_status(Command& parent);
 void add_drain(Command& parent);
 void add_jobs(Command& parent);
+void add_report(Command& parent);
 void add_config(Command& parent);
 void add_doctor(Command& parent);
 void add_sector(Command& parent);
@@ -41,6 +42,7 @@ inline constexpr std::array kCommands = {
     add_status,
     add_drain,
     add_jobs,
+    add_report,
     add_config,
     add_doctor,
     add_sector,

@@ -59,11 +59,16 @@ Flag add_server_flags(Command& command) {
   Options& options = command.options();
   const Flag server =
       command.text("--server", options.server, "ADDR", "A daemon: unix://PATH or HOST:PORT");
+  add_tls_flags(command);
+  return server;
+}
+
+void add_tls_flags(Command& command) {
+  Options& options = command.options();
   command.text("--tls-ca", options.tls_ca, "FILE", "Use TLS, and trust this authority")
       .needs("--server");
   command.text("--tls-cert", options.tls_cert, "FILE", "Client certificate").needs("--tls-ca");
   command.text("--tls-key", options.tls_key, "FILE", "Its key").needs("--tls-cert");
-  return server;
 }
 
 void add_tuning_flags(Command& command) {

@@ -17,6 +17,8 @@ void add_listener_flags(Command& command);
 void add_state_flag(Command& command);
 // --server, which it returns, and the flags for TLS.
 Flag add_server_flags(Command& command);
+// Those for TLS alone, once --server is declared.
+void add_tls_flags(Command& command);
 // --set, and the list of settings in --help. By default it fills in command.options().
 void add_tuning_flags(Command& command);
 void add_tuning_flags(Command& command, std::vector<std::string>& settings,

@@ -131,8 +131,8 @@ void run(const Config& config, std::vector<engine::Device> devices, engine::Cata
 
   std::optional<Takeover> takeover;
   if (options.replace) takeover = begin_takeover(config, engine, sockets);
-  const frontends::FrontendContext context{engine, metrics, config.state_folder, sockets,
-                                           recorder.get()};
+  const frontends::FrontendContext context{engine,  metrics,        config.state_folder,
+                                           sockets, recorder.get(), config.engine.keys.path};
   Frontends frontends;  // the last to start is the first to stop
   config.for_each_frontend([&](const auto& chosen) {
     if (auto frontend = chosen.start(context)) frontends.push_front(std::move(frontend));

@@ -31,6 +31,7 @@ struct FrontendContext {
   std::filesystem::path state_folder;  // it may not exist yet
   Sockets& sockets;  // a front end listens only through these, so that they can be handed over
   const telemetry::Recorder* recorder = nullptr;  // null without a history
+  std::filesystem::path key_folder;
 };
 
 // It serves from its construction to its destruction.

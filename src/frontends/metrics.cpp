@@ -34,8 +34,12 @@ auto& family(prometheus::Registry& registry, Builder builder, const char* name, 
 // The metrics that are read off a status.
 class Snapshot {
  public:
-  Snapshot(const engine::Status& status, const telemetry::Recorder* recorder) {
+  Snapshot(const engine::Status& status, const telemetry::Recorder* recorder,
+           const std::map<filecoin::Kind, telemetry::PostTally>& posts) {
     add_jobs(status);
+    add_waits(status);
+    add_readiness(status);
+    for (const auto& [kind, tally] : posts) add_posts(kind, tally);
     add_devices(status);
     add_memory(status);
     if (recorder != nullptr) add_history(recorder->status());
@@ -79,6 +83,59 @@ class Snapshot {
       gauge("filprove_jobs_pending", "Jobs that wait for their turn", counts.pending, labels);
       gauge("filprove_jobs_in_progress", "Jobs in progress", counts.in_progress, labels);
     }
+  }
+
+  void add_waits(const engine::Status& status) {
+    std::map<Labels, double> states;
+    for (const engine::JobStatus& job : status.jobs) {
+      Labels labels = kind_label(job.kind);
+      labels["state"] = job.state.empty() ? engine::stage_name(job.stage) : job.state;
+      ++states[labels];
+    }
+    for (const auto& [labels, count] : states) {
+      gauge("filprove_jobs_in_state", "Unfinished jobs, by the scheduler's state", count, labels);
+    }
+    for (const auto& [kind, counts] : status.counts) {
+      const auto first = std::ranges::find(status.calls, kind, &engine::CallStatus::kind);
+      gauge("filprove_call_wait_seconds", "The longest wait at a full queue, so far",
+            first == status.calls.end() ? 0 : seconds(first->age), kind_label(kind));
+    }
+  }
+
+  void add_readiness(const engine::Status& status) {
+    for (const auto& [circuit, problem] : status.required) {
+      gauge("filprove_circuit_ready",
+            "1 if a circuit that this host must serve could be proved now", problem.empty() ? 1 : 0,
+            {{"circuit", circuit.name()}});
+    }
+    for (const engine::LinkStatus& link : status.links) {
+      const Labels labels = {{"link", link.name}};
+      gauge("filprove_link_up", "1 while a session with a miner is registered and well",
+            link.is_registered && link.problem.empty() ? 1 : 0, labels);
+      gauge("filprove_link_silent_storage", "The miner's storage URLs that do not answer from here",
+            link.silent_storage.size(), labels);
+      if (!link.last_call) continue;
+      gauge("filprove_link_last_call_age_seconds", "Time since the miner's last call",
+            seconds(Clock::now() - *link.last_call), labels);
+    }
+  }
+
+  void add_posts(filecoin::Kind kind, const telemetry::PostTally& tally) {
+    for (size_t result = 0; result < tally.results.size(); ++result) {
+      Labels labels = kind_label(kind);
+      labels["result"] = telemetry::kPostResults.at(result);
+      const auto& [total, last] = tally.results.at(result);
+      counter("filprove_post_total", "PoSts, by what became of them", total, labels);
+      // A counter that begins at one after a crash would show no increase.
+      if (!last) continue;
+      gauge("filprove_post_age_seconds", "Time since the last PoSt with this result",
+            seconds(Clock::now() - *last), labels);
+    }
+    if (!tally.last_margin) return;
+    Labels labels = kind_label(kind);
+    labels["estimated"] = tally.last_margin->is_estimate ? "true" : "false";
+    gauge("filprove_post_margin_seconds", "The time that the last proof had left",
+          seconds(tally.last_margin->time), labels);
   }
 
   void add_devices(const engine::Status& status) {
@@ -161,6 +218,10 @@ struct Metrics::Families {
   prometheus::Family<prometheus::Counter>& span_bytes =
       family(registry, prometheus::BuildCounter(), "filprove_span_bytes_total",
              "Bytes moved in all spans");
+  prometheus::Family<prometheus::Counter>& busy =
+      family(registry, prometheus::BuildCounter(), "filprove_device_busy_seconds_total",
+             "Time that a device spent on jobs that have ended");
+  telemetry::PostLedger ledger;
 };
 
 Metrics::Metrics(const telemetry::Recorder* recorder)
@@ -186,6 +247,12 @@ void Metrics::span_ended(const engine::JobSpan& span, filecoin::Kind /*kind*/) {
 }
 
 void Metrics::job_ended(const telemetry::JobRecord& record) {
+  families_->ledger.job_ended(record);
+  for (const auto& [device, time] : telemetry::card_seconds(record.spans)) {
+    Labels labels = kind_label(record.kind);
+    labels["device"] = device;
+    families_->busy.Add(labels).Increment(time);
+  }
   if (record.error) return;
   Labels labels = kind_label(record.kind);
   families_->duration.Add(labels, prometheus::Summary::Quantiles()).Observe(seconds(record.total));
@@ -197,9 +264,21 @@ void Metrics::job_ended(const telemetry::JobRecord& record) {
   }
 }
 
+std::map<filecoin::Kind, telemetry::PostTally> Metrics::post_tallies() const {
+  auto tallies = families_->ledger.tallies();
+  if (recorder_ == nullptr) return tallies;
+  auto interrupted = recorder_->status().interrupted_posts;
+  for (auto& [kind, tally] : tallies) {
+    const auto& [total, last] = interrupted[std::string(filecoin::names_of(kind).id)];
+    auto& lost = tally.results[static_cast<size_t>(telemetry::PostResult::kLost)];
+    lost = {lost.total + total, std::max(lost.last, last)};
+  }
+  return tallies;
+}
+
 std::string Metrics::text(const engine::Status& status) const {
   const prometheus::TextSerializer serializer;
-  return serializer.Serialize(Snapshot(status, recorder_).families()) +
+  return serializer.Serialize(Snapshot(status, recorder_, post_tallies()).families()) +
          serializer.Serialize(families_->registry.Collect());
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/status.h"
+#include "telemetry/post_ledger.h"
 
 namespace filprove::telemetry {
 class Recorder;
@@ -21,6 +22,8 @@ class Metrics : public telemetry::Observer {
   void span_ended(const engine::JobSpan& span, filecoin::Kind kind) override;
   void job_ended(const telemetry::JobRecord& record) override;
 
+  // A PoSt that the daemon before this one died with counts as lost.
+  [[nodiscard]] std::map<filecoin::Kind, telemetry::PostTally> post_tallies() const;
   // In the text format.
   [[nodiscard]] std::string text(const engine::Status& status) const;
 

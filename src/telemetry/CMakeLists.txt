@@ -1,12 +1,13 @@
 find_package(nlohmann_json CONFIG REQUIRED)
-filprove_import(sqlite3 sqlite3.h)
+find_package(SQLite3 REQUIRED)
+find_package(SQLiteCpp CONFIG REQUIRED)
 # Only the header: the library is loaded at run time, if the driver has brought it.
 find_path(NVML_INCLUDE nvml.h PATH_SUFFIXES targets/x86_64-linux/include REQUIRED)
-set_source_files_properties(history/nvml.cpp PROPERTIES COMPILE_OPTIONS -idirafter${NVML_INCLUDE})
+set_source_files_properties(nvml.cpp PROPERTIES COMPILE_OPTIONS -idirafter${NVML_INCLUDE})
 
 filprove_library(telemetry filprove_filecoin)
 target_link_libraries(filprove_telemetry PRIVATE absl::strings absl::time nlohmann_json::nlohmann_json
-  sqlite3 ${CMAKE_DL_LIBS})
+  SQLiteCpp ${CMAKE_DL_LIBS})
 
 set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.inc)
 add_custom_target(build_info BYPRODUCTS ${build_info} VERBATIM COMMENT "Noting the commit"

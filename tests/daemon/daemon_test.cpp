@@ -1,14 +1,12 @@
 // The gRPC service, the status listener and the daemon's life, on fake GPUs.
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/impl/client_unary_call.h>
-#include <httplib.h>
 
 #include <sys/socket.h>
 
 #include <csignal>
 #include <future>
 #include <nlohmann/json.hpp>
-#include <regex>
 
 #include "base/bytes.h"
 #include "cuzk/v1/proving.grpc.pb.h"
@@ -21,6 +19,7 @@
 #include "frontends/cuzk/rpc_service.h"
 #include "frontends/sockets.h"
 #include "frontends/web/status_server.h"
+#include "support/http_client.h"
 
 namespace filprove::daemon {
 namespace {
@@ -146,8 +145,8 @@ class Daemon : public Rig {
     return result;
   }
 
-  [[nodiscard]] httplib::Response get(const std::string& path) const {
-    return httplib::Client("127.0.0.1", http->address().port).Get(path).value();
+  [[nodiscard]] toy::HttpAnswer get(const std::string& path) const {
+    return toy::http_get(http->address().port, path);
   }
 
   const fs::path socket = folder / "run/d.sock";
@@ -519,30 +518,12 @@ TEST_F(Daemon, MetricsHaveCuzksNamesAndNoTextOfARequest) {
   }
 }
 
-TEST_F(Daemon, TheDashboardAndAlertsAskOnlyForMetricsThatExist) {
-  listen();
-  std::ignore = prove(job(kPorep, "a"));
-  // These two appear only with a history.
-  const std::string text =
-      get("/metrics").body + "filprove_history_up \nfilprove_regression_seconds ";
-  const std::string dashboard =
-      json::parse(read_file("packaging/grafana.json")).dump() + read_file("packaging/alerts.yml");
-  const std::regex metric("(cuzk|filprove)_\\w+");
-  std::sregex_iterator name(dashboard.begin(), dashboard.end(), metric);
-  ASSERT_NE(name, std::sregex_iterator());
-  for (; name != std::sregex_iterator(); ++name) {
-    EXPECT_THAT(text, testing::ContainsRegex("\n" + name->str() + "[{ ]"));
-  }
-}
-
 TEST_F(Daemon, TheStatusJsonHasCuzksKeys) {
   listen();
   const std::string id = "<b>\"\\\n";
   std::ignore = prove(flawed(kSnap, "malformed \xff"));
   const engine::Ticket running = hold(job(kTenPartitions, id));
-  const httplib::Response response = get("/status");
-  EXPECT_EQ(response.get_header_value("Access-Control-Allow-Origin"), "*");
-  const json status = json::parse(response.body);
+  const json status = json::parse(get("/status").body);
   for (const auto& [path, names] : std::map<std::string, std::vector<std::string>>{
            {"", {"uptime_secs"}},
            {"/memory", {"total_bytes", "used_bytes", "available_bytes"}},

@@ -7,6 +7,6 @@ function(filprove_pytest name)
     ENVIRONMENT FILPROVE=$<TARGET_FILE:filprove>)
 endfunction()
 
-filprove_pytest(commands --ignore test_status_page.py)
-filprove_pytest(status_page test_status_page.py)
+filprove_pytest(commands --ignore-glob *_page.py)
+filprove_pytest(status_page test_status_page.py test_fleet_page.py)
 set_tests_properties(e2e.status_page PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED.*needs chromium")

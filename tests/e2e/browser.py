@@ -1,4 +1,7 @@
-"""Headless Chromium, driven over its DevTools pipe. It can reach nothing but the loopback."""
+"""Headless Chromium, driven over its DevTools pipe. It can reach nothing but the loopback.
+
+With $FILPROVE_SCREENSHOTS naming a folder, the tests leave pictures there.
+"""
 
 import json
 import os
@@ -6,8 +9,10 @@ import subprocess
 from pathlib import Path
 from typing import Any, Self
 
-from support import Json, decode
+from support import Daemon, Json, decode, eventually
 
+DESKTOP = (1280, 900, False)
+PHONE = (390, 844, True)
 FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -77,7 +82,7 @@ class Browser:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
-    def each(self, selector: str, attribute: str = "textContent") -> list[str]:
+    def each(self, selector: str, attribute: str = "textContent") -> list[Any]:
         nodes = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{nodes}].map((node) => node.{attribute})")
 
@@ -120,9 +125,54 @@ class Browser:
                 return
         raise AssertionError(f"Tab does not reach {selector}")
 
+    def choose(self, selector: str, value: str) -> None:
+        """Sets a menu or a date, whose pickers a headless browser does not show."""
+        self.evaluate(f"""{{
+            const control = document.querySelector({json.dumps(selector)});
+            control.value = {json.dumps(value)};
+            control.dispatchEvent(new Event("change"));
+        }}""")
+
+    def download(self, selector: str, folder: Path) -> Path:
+        self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+        self.click(selector)
+        return eventually(lambda: next(folder.glob("*.json"), None))
+
+    def answer_with(self, path: str, answer: Json) -> None:
+        """From now on the page gets this in place of the daemon's answer."""
+        self.evaluate(f"""{{
+            const ask = fetch;
+            fetch = (address, options) => address.split("?")[0] === {json.dumps(path)}
+                ? Promise.resolve(Response.json({json.dumps(answer)})) : ask(address, options);
+        }}""")
+
     def screenshot(self, path: Path) -> None:
         size = self.call("Page.getLayoutMetrics")["cssContentSize"]
         shot = self.call(
             "Page.captureScreenshot", captureBeyondViewport=True, clip={**size, "scale": 1}
         )
         path.write_bytes(decode(shot["data"]))
+
+
+def visit(page: Browser, daemon: Daemon, view: str = "") -> None:
+    page.call("Page.navigate", url=f"http://{daemon.http}/{view}")
+    eventually(lambda: page.each("#counters b"))
+
+
+def text(page: Browser, selector: str) -> str:
+    return " ".join(page.each(selector))
+
+
+def wait_for(page: Browser, selector: str, words: str) -> None:
+    try:
+        eventually(lambda: words in text(page, selector))
+    except AssertionError:
+        raise AssertionError(f"{words!r} is not in {text(page, selector)!r}") from None
+
+
+def look(page: Browser, name: str) -> None:
+    """Nothing may reach past the edge of the screen or of its panel."""
+    if folder := os.environ.get("FILPROVE_SCREENSHOTS"):
+        page.screenshot(Path(folder) / f"{name}.png")
+    assert not any(page.each("html, section", "scrollWidth > node.clientWidth"))
+    assert page.evaluate("innerWidth") in (DESKTOP[0], PHONE[0])

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "browser")
+from browser import DESKTOP, Browser  # noqa: E402
 from support import Daemon, run, using  # noqa: E402
 
 
@@ -62,3 +63,21 @@ def proof(keys: Path, sample: Callable[..., Path]) -> Path:
 def daemon(keys: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]:
     with Daemon(tmp_path_factory.mktemp("d"), "serve", *using(keys)) as started:
         yield started
+
+
+@pytest.fixture
+def page(tmp_path: Path) -> Iterator[Browser]:
+    """Afterwards: no text became markup, no script failed, and only the loopback was asked."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium")
+    with Browser(chromium, tmp_path / "profile") as browser:
+        browser.use_screen(*DESKTOP)
+        yield browser
+        assert browser.each("main img, main script") == []
+        assert browser.evaluate("document.title").endswith("· filprove")
+    assert not [event for event in browser.events if event["method"] == "Runtime.exceptionThrown"]
+    sent = [e["params"] for e in browser.events if e["method"] == "Network.requestWillBeSent"]
+    assert sent
+    for each in sent:
+        assert each["request"]["url"].startswith(("http://127.0.0.1:", "data:", "blob:"))

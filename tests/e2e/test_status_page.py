@@ -1,42 +1,17 @@
-"""The status page in a real browser, on a desktop and on a phone.
-
-With $FILPROVE_SCREENSHOTS naming a folder, the tests leave pictures there.
-"""
+"""The status page in a real browser, on a desktop and on a phone."""
 
 import json
 import os
 import re
-import shutil
 import subprocess
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
-from browser import Browser
+from browser import PHONE, look, text, visit, wait_for
 from support import DEVICE_PHASES, PROGRAM, Daemon, command, eventually, refusal, run, using
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=2</script>'
-DESKTOP = (1280, 900, False)
-PHONE = (390, 844, True)
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
-
-
-@pytest.fixture
-def page(tmp_path):
-    assert CHROMIUM
-    with Browser(CHROMIUM, tmp_path / "profile") as browser:
-        browser.use_screen(*DESKTOP)
-        yield browser
-        assert browser.each("main img, main script") == []
-        assert browser.evaluate("document.title") == "filprove"
-    assert not [event for event in browser.events if event["method"] == "Runtime.exceptionThrown"]
-    sent = [e["params"] for e in browser.events if e["method"] == "Network.requestWillBeSent"]
-    assert sent
-    for each in sent:
-        origin = f"http://{urlsplit(each['documentURL']).netloc}/"
-        assert each["request"]["url"].startswith((origin, "data:"))
 
 
 @pytest.fixture(scope="module")
@@ -50,19 +25,6 @@ def veteran(keys, sample, tmp_path_factory):
         yield daemon
 
 
-def visit(page, daemon, view=""):
-    page.call("Page.navigate", url=f"http://{daemon.http}/{view}")
-    eventually(lambda: page.each("#counters b"))
-
-
-def text(page, selector):
-    return " ".join(page.each(selector))
-
-
-def wait_for(page, selector, words):
-    eventually(lambda: words in text(page, selector))
-
-
 def wait_for_redraws(page):
     uptimes: set[str] = set()
 
@@ -74,16 +36,8 @@ def wait_for_redraws(page):
 
 
 def show_ten_minutes(page):
-    page.evaluate("document.getElementById('window').value = 600000")
+    page.choose("#window", "600000")
     wait_for(page, "#timeline .axis", "10m")
-
-
-def look(page, name):
-    """Nothing may reach past the edge of the screen or of its panel."""
-    if folder := os.environ.get("FILPROVE_SCREENSHOTS"):
-        page.screenshot(Path(folder) / f"{name}.png")
-    assert not any(page.each("html, section", "scrollWidth > node.clientWidth"))
-    assert page.evaluate("innerWidth") in (DESKTOP[0], PHONE[0])
 
 
 def test_the_page_follows_a_daemon(page, daemon, sample):
@@ -106,7 +60,7 @@ def test_the_page_follows_a_daemon(page, daemon, sample):
     eventually(lambda: HOSTILE + "!" in page.each("#failures .id"))
     assert "key for winning-2k is missing" in page.each("#failures")[0]
     assert page.each("#counters b")[1:3] == [str(len(clients)), "1"]
-    assert page.each("#keys td")[:2] == ["wpost-2k", "hot"]
+    assert text(page, "#keys td").startswith("wpost-2k") and "hot" in page.each("#keys td")
     assert "kept for PoSt" in page.each("#memory")[0]
 
     titles = page.each("#timeline .span", "title")
@@ -154,6 +108,9 @@ def test_pause_holds_only_the_timeline_and_never_mixes_daemons(page, keys, sampl
         refusal(*second.prove_command(sample("winning-2k"), "--id", "second"))
         wait_for(page, "#failures", "second")
         assert page.each("#state") == ["serving"] and jobs_drawn() == {"first"}
+        assert "The daemon was restarted or replaced at 20" in text(page, "#alerts")
+        trace = json.loads(page.download("#trace", tmp_path / "downloads").read_text())
+        assert {e["args"]["job"] for e in trace["traceEvents"] if e["ph"] == "X"} == {"first"}
         page.click("#pause")
         eventually(lambda: jobs_drawn() == {"second"})
 
@@ -225,6 +182,118 @@ def test_by_touch_on_a_phone(page, veteran):
     look(page, "phone-job")
 
 
+def test_the_address_holds_the_view_and_back_returns_to_the_place(page, veteran):
+    def state():
+        values = page.each("#series, #days, #outcome, #kind, #since", "value")
+        return [*values, *page.each("#count"), *page.each("#jobs a")]
+
+    page.call("Emulation.setTimezoneOverride", timezoneId="Asia/Shanghai")
+    visit(page, veteran, "#history")
+    wait_for(page, "#series", "winning-32g")
+    assert "UTC+08:00" in text(page, "footer") and "History" in page.evaluate("document.title")
+    # Of the made-up jobs, 150 are WinningPoSts. The first ten are left out, and two fail.
+    [eleventh] = veteran.get("/jobs?sector=100")["jobs"]
+    since = datetime.fromisoformat(eleventh["started"]).astimezone(timezone(timedelta(hours=8)))
+    page.choose("#series", "winning-32g gpu0")
+    page.choose("#days", "30")
+    page.choose("#outcome", "done")
+    page.choose("#kind", "winning")
+    page.choose("#since", since.strftime("%Y-%m-%dT%H:%M"))
+    wait_for(page, "#count", "1 to 50 of 138 jobs")
+    for button, shown in [("#older", "51 to"), ("#older", "101 to 138"), ("#newer", "51 to 100")]:
+        page.click(button)
+        wait_for(page, "#count", shown)
+    before = state()
+
+    link = "#jobs tr:nth-child(40) a"
+    page.click(link)
+    wait_for(page, "#summary h2", before[6 + 39])
+    page.evaluate("history.back()")
+    place = f"scrollY > 500 && document.activeElement.matches('{link}')"
+    eventually(lambda: state() == before and page.evaluate(place))
+    page.evaluate("window.isOld = true")
+    page.call("Page.reload")
+    eventually(lambda: page.evaluate(f"!window.isOld && {place}") and state() == before)
+
+
+def test_a_regression_links_to_its_chart_where_every_mark_is_whole(page, veteran):
+    visit(page, veteran, "#history?chart=winning-32g+gpu0")
+    eventually(lambda: page.each("#series", "value") == ["winning-32g gpu0"])
+    page.click("#alerts a[href*=chart]")
+    eventually(lambda: page.each("#series", "value") == ["porep-32g gpu0"])
+
+    answer = veteran.get("/trend")
+    for regression in answer["trend"]["regressions"]:
+        regression["since"] = answer["trend"]["points"][-1]["time"]
+    page.answer_with("trend", answer)
+    page.choose("#days", "30")
+    edge = "cx.baseVal.value + 8 - node.ownerSVGElement.width.baseVal.value"
+    eventually(lambda: max(page.each(".mark-badge", edge)) > -20)
+    assert max(page.each(".mark-badge", edge)) <= 0
+
+
+def test_a_failure_is_told_from_its_retry_and_can_be_run_again(page, keys, sample, tmp_path):
+    state = tmp_path / "the daemon's state"
+    with Daemon(tmp_path, "serve", "--state", state, *using(keys)) as daemon:
+        refusal(*daemon.prove_command(sample("winning-2k"), "--id", "same"))
+        run(*daemon.prove_command(sample(), "--id", "same"))
+        visit(page, daemon, "#now?window=120000")
+        eventually(lambda: len(page.each("#latest a")) == 2)
+        page.click("#failures a")
+        wait_for(page, "#summary h2", "Job 1 same failed")
+        assert page.evaluate("location.hash") == "#job?number=1"
+        page.click("#to-now")
+        page.tab_to(".lane[data-key=host] .track")
+        page.press("Home")
+        page.click("#timeline-detail a")
+        wait_for(page, "#summary h2", "Job 1 same failed")
+        assert "Change" not in text(page, "#phases")
+
+        export, check, prove = eventually(lambda: page.each("#replay code"))
+        look(page, "desktop-failed-job")
+    environment = {**os.environ, "PATH": str(Path(PROGRAM).parent)}
+    printed = f"{export} && {check} && {prove}"
+    replay = subprocess.run(
+        ["/bin/sh", "-c", printed], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert "key for winning-2k is missing" in replay.stderr
+
+
+def test_a_full_queue_and_a_job_that_timed_out(page, keys, sample, tmp_path):
+    slow = ["--set", "window_h=2", "--set", "window_g1=2", "--set", "threads=1"]
+    with Daemon(tmp_path, "serve", *using(keys), *slow) as daemon:
+        refusal(*daemon.prove_command(sample(), "--id", "late", "--timeout", "1s"), status=3)
+        visit(page, daemon)
+        wait_for(page, "#latest", "timed out")
+        assert page.each("#failures .pill") == ["timed out"]
+        assert {"0failed", "1timed out"} <= set(page.each("#counters span"))
+        assert "A window-post was lost" in text(page, "#alerts")
+
+        call = {"job_id": "outside", "proof_kind": "porep-c2", "age_secs": 9, "reason": "no slot"}
+        page.answer_with("status", daemon.get("/status") | {"calls": [call]})
+        wait_for(page, "#queue", "not admitted yet: no slot")
+        assert page.each(".lane[data-key=queue] .running", "title") == ["1 waiting"]
+
+
+def test_a_daemon_with_nothing_says_so_in_plain_words(page, tmp_path):
+    with Daemon(tmp_path, "serve", *using(tmp_path)) as daemon:
+        visit(page, daemon)
+        wait_for(page, "#keys", f"There is no key in {tmp_path}")
+        assert "filprove params fetch" in text(page, "#keys code")
+        assert "Proving on the CPU" in text(page, "#alerts")
+        colours = page.each("#timeline .legend .swatch:not(.running, .starved)", "style.background")
+        page.click("#to-history")
+        wait_for(page, "#jobs", "No job has ended yet.")
+    page.choose("#outcome", "failed")
+    wait_for(page, "#jobs", "The daemon does not answer.")
+
+    # WCAG 2 asks for a contrast of 4.5 between a span and its white label.
+    assert len(colours) >= len(DEVICE_PHASES)
+    for colour in colours:
+        red, green, blue = (((int(c) / 255 + 0.055) / 1.055) ** 2.4 for c in re.findall(r"\d+", colour))
+        assert 1.05 / (0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05) >= 4.5, colour
+
+
 def test_every_key_shows_its_true_state(page, own_keys, tmp_path):
     def shows(state, *flags):
         with Daemon(tmp_path, "serve", "--params", own_keys, "--backend", "cpu", *flags) as daemon:
@@ -261,10 +330,23 @@ def test_states_that_need_gpus_or_forty_days(page, veteran):
         "circuit_id": "porep-32g",
         "priority": "normal",
     }
-    job |= {"stage": "proving", "age_secs": 5, "steps": 11, "steps_done": 0}
+    job |= {"state": "proving", "stage": "proving", "age_secs": 5, "steps": 11, "steps_done": 0}
     changes = {
         "uptime_secs": 40 * 86400,
-        "queue": [{**job, "job_id": "ahead"}, {**job, "job_id": "behind"}],
+        "queue": [
+            {**job, "job_id": "ahead"},
+            {**job, "job_id": "behind"},
+            {**job, "job_id": "held", "state": "awaiting_memory", "reason": "the budget is full"},
+        ],
+        "links": [
+            {
+                "name": "lotus sealing",
+                "registered": False,
+                "last_call_secs_ago": None,
+                "silent_storage": ["http://127.0.0.1:2345/remote"],
+                "problem": "the token is stale",
+            }
+        ],
         "devices": [
             {**cpu, "lanes": [{**lane, "name": "gpu0"}]},
             {
@@ -276,13 +358,15 @@ def test_states_that_need_gpus_or_forty_days(page, veteran):
     }
     page.use_screen(*PHONE)
     visit(page, veteran)
-    page.evaluate(f"""{{
-        const ask = fetch;
-        fetch = (path, options) => path === "status"
-            ? Promise.resolve(Response.json({json.dumps(status | changes)})) : ask(path, options);
-    }}""")
+    page.answer_with("status", status | changes)
     wait_for(page, "#about", "up 40d 0h")
     assert page.each("#state") == ["degraded"]
     assert "gpu1 is out of use: it fell off the bus" in text(page, "#alerts")
-    assert page.each("#queue [data-heading=Stage]") == ["proving", "waiting for a device"]
+    assert page.each("#queue [data-heading=Stage]") == [
+        "proving",
+        "waiting for a device",
+        "awaiting memory: the budget is full",
+    ]
+    assert "not registered" in text(page, "#links") and "token is stale" in text(page, "#alerts")
+    assert "no answer from storage at http://127.0.0.1:2345" in text(page, "#alerts")
     look(page, "phone-degraded")

@@ -21,6 +21,11 @@ tests:
       - {series: 'filprove_key_usable{instance="a",circuit="snap-32g"}', values: 0x20 1x40}
       - {series: 'filprove_regression_seconds{instance="a",circuit="porep-32g",phase="ntt"}', values: 0x20 2x5 0x34}
       - {series: 'filprove_history_up{instance="a"}', values: 1x20 0 1x39}
+      - {series: 'filprove_circuit_ready{instance="a",circuit="wpost-32g"}', values: 1x10 0 1x49}
+      - {series: 'filprove_link_up{instance="a",link="lotus sealing"}', values: 1x10 0 0 1x48}
+      - {series: 'filprove_link_silent_storage{instance="a",link="lotus sealing"}', values: 0x10 1x3 0x46}
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="window_post",result="on_time"}', values: 5x60}
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="window_post",result="lost"}', values: 9000+60x60}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 1h, exp_samples: []}
 
@@ -31,8 +36,6 @@ tests:
       - {series: 'filprove_ready{instance="a"}', values: 1x30 0x10}
       - {series: 'cuzk_proofs_failed{instance="a",proof_kind="window_post"}', values: 0x30 1x10}
       - {series: 'filprove_jobs_refused_total{instance="a",proof_kind="window_post"}', values: 0x40}
-      - {series: 'cuzk_proofs_failed{instance="a",proof_kind="winning_post"}', values: 0x40}
-      - {series: 'filprove_jobs_refused_total{instance="a",proof_kind="winning_post"}', values: 0x30 1x10}
       - {series: 'cuzk_proofs_failed{instance="a",proof_kind="porep_c2"}', values: 0x30 3x10}
       - {series: 'filprove_jobs_refused_total{instance="a",proof_kind="porep_c2"}', values: 0x40}
       - {series: 'filprove_jobs_timed_out_total{instance="a",proof_kind="window_post"}', values: 0x30 1x10}
@@ -43,56 +46,125 @@ tests:
       - {series: 'filprove_key_usable{instance="a",circuit="snap-32g"}', values: 0x40}
       - {series: 'filprove_regression_seconds{instance="a",circuit="porep-32g",phase="ntt"}', values: 2x40}
       - {series: 'filprove_history_up{instance="a"}', values: 0x40}
+      - {series: 'filprove_circuit_ready{instance="a",circuit="wpost-32g"}', values: 1x30 0x10}
+      - {series: 'filprove_link_up{instance="a",link="lotus sealing"}', values: 1x30 0x10}
+      - {series: 'filprove_link_silent_storage{instance="a",link="lotus sealing"}', values: 2x40}
+      # The daemon restarts a minute after the cancelled one.
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="window_post",result="lost"}', values: _x30 20+60x20}
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="winning_post",result="cancelled"}', values: _x30 20 stale}
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="winning_post",result="late"}', values: _x30 20+60x20}
+      - {series: 'filprove_post_age_seconds{instance="a",proof_kind="window_post",result="nearly_late"}', values: _x30 20+60x20}
     alert_rule_test:
       - alertname: FilproveDown
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, job: filprove, instance: b}
-            exp_annotations: {summary: b does not answer}
+            exp_annotations:
+              summary: b does not answer
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovedown
       - alertname: FilproveNotReady
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: a could not prove a job now; its /ready says why}
-      - alertname: FilprovePostLost
-        eval_time: 31m
+            exp_annotations:
+              summary: a could not prove a job now; its /ready says why
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovenotready
+      - alertname: FilproveCannotProve
+        eval_time: 35m
         exp_alerts:
-          - exp_labels: {severity: critical, instance: a, proof_kind: window_post}
-            exp_annotations: {summary: "a window_post on a failed, timed out or was refused"}
-          - exp_labels: {severity: critical, instance: a, proof_kind: winning_post}
-            exp_annotations: {summary: "a winning_post on a failed, timed out or was refused"}
+          - exp_labels: {severity: critical, instance: a, circuit: wpost-32g}
+            exp_annotations:
+              summary: "a must serve wpost-32g, and cannot"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecannotprove
+      - alertname: FilproveMinerLinkDown
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, link: lotus sealing}
+            exp_annotations:
+              summary: "lotus sealing on a is not registered with its miner"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveminerlinkdown
+      - alertname: FilproveStorageSilent
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, link: lotus sealing}
+            exp_annotations:
+              summary: "lotus sealing on a cannot reach some of the miner's storage"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovestoragesilent
+      - alertname: FilprovePostLost
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, proof_kind: window_post, result: lost}
+            exp_annotations:
+              summary: "a window_post on a failed, timed out, was refused or was cut off"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlost
+      - alertname: FilprovePostCancelled
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, proof_kind: winning_post, result: cancelled}
+            exp_annotations:
+              summary: "a winning_post on a was cancelled"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostcancelled
+      - alertname: FilprovePostLate
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, proof_kind: winning_post, result: late}
+            exp_annotations:
+              summary: "a winning_post on a came after its deadline"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlate
+      - alertname: FilprovePostNearlyLate
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, proof_kind: window_post, result: nearly_late}
+            exp_annotations:
+              summary: "a window_post on a took more than half of its time"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostnearlylate
       - alertname: FilprovePostHeldUp
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, proof_kind: window_post}
-            exp_annotations: {summary: "a window_post on a waits for memory, a disk or the queue"}
+            exp_annotations:
+              summary: "a window_post on a waits for memory, a disk or the queue"
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostheldup
       - alertname: FilproveJobsTimeOut
         eval_time: 31m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, proof_kind: window_post}
-            exp_annotations: {summary: the deadline of a window_post passed on a}
+            exp_annotations:
+              summary: the deadline of a window_post passed on a
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovejobstimeout
       - alertname: FilproveSealingFails
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, proof_kind: porep_c2}
-            exp_annotations: {summary: porep_c2 keeps failing on a}
+            exp_annotations:
+              summary: porep_c2 keeps failing on a
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovesealingfails
       - alertname: FilproveCardOut
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, device: gpu1}
-            exp_annotations: {summary: gpu1 on a is out of service}
+            exp_annotations:
+              summary: gpu1 on a is out of service
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecardout
       - alertname: FilproveKeyUnusable
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, circuit: snap-32g}
-            exp_annotations: {summary: the key of snap-32g on a cannot be used}
+            exp_annotations:
+              summary: the key of snap-32g on a cannot be used
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovekeyunusable
       - alertname: FilproveSlower
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, circuit: porep-32g, phase: ntt}
-            exp_annotations: {summary: porep-32g on a has become slower in ntt}
+            exp_annotations:
+              summary: porep-32g on a has become slower in ntt
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveslower
       - alertname: FilproveHistoryStopped
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: a cannot write its history}
+            exp_annotations:
+              summary: a cannot write its history
+              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovehistorystopped
+      - {alertname: FilprovePostLost, eval_time: 46m, exp_alerts: []}

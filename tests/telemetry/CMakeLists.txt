@@ -1,4 +1,7 @@
-filprove_test(telemetry filprove_telemetry)
+find_package(SQLite3 REQUIRED)
+find_package(SQLiteCpp CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+filprove_test(telemetry filprove_telemetry SQLiteCpp nlohmann_json::nlohmann_json)
 
 add_library(fake_nvml MODULE fake_nvml.cpp)
 target_compile_options(fake_nvml PRIVATE -idirafter${NVML_INCLUDE})

@@ -1,6 +1,8 @@
-// fill_history FOLDER JOBS: writes a made-up history of the last six days, for the status page's
-// test and for bench/history.py. Its second build adds 0.6 s of upload to a PoRep, and its third
-// 0.5 s of witness. One job in 97 fails, and one in 211 is slow. Job N is named "job-N-...".
+// fill_history FOLDER JOBS [FACTOR]: writes a made-up history of the last six days, for the status
+// page's test and for bench/history.py. Its second build adds 0.6 s of upload to a PoRep, and its
+// third 0.5 s of witness. One job in 97 fails, and one in 211 is slow. Job N is named "job-N-...",
+// and is about sector N of miner f01000. With a third argument, every time is that many times as
+// long.
 #include <format>
 #include <iostream>
 #include <random>
@@ -11,7 +13,8 @@
 namespace filprove::telemetry {
 namespace {
 
-Entry job_number(size_t number, size_t build, WallTime started, std::mt19937_64& random) {
+Entry job_number(size_t number, size_t build, double factor, WallTime started,
+                 std::mt19937_64& random) {
   Numbers phases = {{"parse", 0.08},   {"witness", build > 1 ? 1.4 : 0.9},
                     {"evaluate", 0.2}, {"upload", build > 0 ? 0.7 : 0.1},
                     {"ntt", 1.1},      {"msm_h", number % 211 == 210 ? 6.5 : 3.0},
@@ -19,7 +22,7 @@ Entry job_number(size_t number, size_t build, WallTime started, std::mt19937_64&
                     {"msm_g2", 0.1},   {"verify", 0.02}};
   const bool is_post = number % 10 == 3;
   std::normal_distribution noise(1.0, 0.02);
-  for (auto& [phase, time] : phases) time = (is_post ? 0.005 : time) * noise(random);
+  for (auto& [phase, time] : phases) time = factor * (is_post ? 0.005 : time) * noise(random);
   phases["queue"] = is_post ? 0 : std::exponential_distribution(1.0)(random);
   Entry entry = made_up_job(std::format("job-{}-{:016x}{:08x}", number, random(), random() >> 32),
                             started, phases);
@@ -27,7 +30,12 @@ Entry job_number(size_t number, size_t build, WallTime started, std::mt19937_64&
       {condition::kDerivedKey, 1},   {condition::kKeyOnDevice, 1},
       {condition::kClock, 1980},     {condition::kLinkWidth, 16},
       {condition::kHeatThrottle, 0}, {condition::kOtherPrograms, !is_post && number % 211 == 210}};
+  entry.caller = "cuzk 192.0.2.1";
+  entry.miner = 1000;
+  entry.sectors = {number};
   if (is_post) {
+    entry.allowed_seconds = 20;
+    entry.deadline_is_estimate = true;
     entry.kind = "winning";
     entry.circuit = "winning-32g";
   }
@@ -40,7 +48,7 @@ Entry job_number(size_t number, size_t build, WallTime started, std::mt19937_64&
   return entry;
 }
 
-void fill(const std::filesystem::path& folder, size_t jobs) {
+void fill(const std::filesystem::path& folder, size_t jobs, double factor) {
   constexpr size_t kBuilds = 3;
   constexpr size_t kBatch = 5000;
   constexpr std::chrono::microseconds kPeriod = std::chrono::days(6);
@@ -51,11 +59,13 @@ void fill(const std::filesystem::path& folder, size_t jobs) {
     return origin + (kPeriod / static_cast<int64_t>(jobs) * static_cast<int64_t>(job));
   };
   for (size_t build = 0, job = 0; build < kBuilds; ++build) {
-    HistoryWriter writer(folder, {{"build", std::format("made-up-{}", build + 1)}}, start_of(job));
+    HistoryWriter writer(
+        folder, {{"build", std::format("made-up-{}", build + 1)}, {"gpu0", "Made-up card"}},
+        start_of(job));
     for (const size_t end = jobs * (build + 1) / kBuilds; job < end;) {
       std::vector<Entry> batch;
       for (; job < end && batch.size() < kBatch; ++job) {
-        batch.push_back(job_number(job, build, start_of(job), random));
+        batch.push_back(job_number(job, build, factor, start_of(job), random));
       }
       writer.add(batch);
     }
@@ -66,9 +76,10 @@ void fill(const std::filesystem::path& folder, size_t jobs) {
 }  // namespace filprove::telemetry
 
 int main(int count, char** arguments) {
-  if (count != 3) {
-    std::cerr << "usage: fill_history FOLDER JOBS\n";
+  if (count != 3 && count != 4) {
+    std::cerr << "usage: fill_history FOLDER JOBS [FACTOR]\n";
     return 2;
   }
-  filprove::telemetry::fill(arguments[1], std::stoul(arguments[2]));
+  filprove::telemetry::fill(arguments[1], std::stoul(arguments[2]),
+                            count == 4 ? std::stod(arguments[3]) : 1);
 }

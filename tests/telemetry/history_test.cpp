@@ -6,17 +6,20 @@
 
 #include <csignal>
 #include <future>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/file.h"
 #include "support/eventually.h"
 #include "support/toy_circuit.h"
-#include "telemetry/history/card_log.h"
+#include "telemetry/card_watch.h"
+#include "telemetry/expiry.h"
+#include "telemetry/history/database.h"
 #include "telemetry/history/kept_requests.h"
 #include "telemetry/history/recorder.h"
-#include "telemetry/history/store.h"
 #include "telemetry/history/writer.h"
 #include "telemetry/made_up.h"
+#include "telemetry/reports/questions.h"
 
 namespace filprove::telemetry {
 namespace {
@@ -201,10 +204,10 @@ TEST_F(History, ItIsBoundedByAgeAndSize) {
           made_up_job(std::to_string(i), kNoon + (i * 1min), {{"ntt", 1}, {"msm_h", 2}}));
     }
     writer.add(jobs);
-    while (writer.prune({.max_age = 5000min}, kNoon + 6000min)) {
+    while (writer.prune(kNoon + 1000min, kGiB)) {
     }
     EXPECT_EQ(listed({.limit = 9000}).back(), "1000");
-    while (writer.prune({.max_bytes = 512 * kKiB}, kNoon + 6000min)) {
+    while (writer.prune(kNoon, 512 * kKiB)) {
     }
   }
   EXPECT_LE(file_size(history_file(state)), 512 * kKiB);
@@ -212,14 +215,132 @@ TEST_F(History, ItIsBoundedByAgeAndSize) {
   EXPECT_GT(left.size(), 1000);
   EXPECT_EQ(left.front(), "5999");
   EXPECT_EQ(left.back(), std::to_string(6000 - left.size()));
-  EXPECT_EQ(
-      Database(history_file(state), Database::Access::kRead).integer("SELECT count(*) FROM spans"),
-      2 * left.size());
+  Database database(state, Access::kRead);
+  EXPECT_EQ(database.run("SELECT count(*) FROM spans"), 2 * left.size());
+  EXPECT_EQ(database.run("SELECT count(*) FROM origins"), left.size());
+  EXPECT_EQ(database.run("SELECT count(*) FROM card_times"), left.size());
+}
+
+TEST(Expiry, WaitsUntilTheWallClockHasKeptPaceForAnHour) {
+  Expiry expiry(std::chrono::days(90));
+  const Clock::time_point start = Clock::now();
+  const auto cutoff = [&](auto passed, std::chrono::days ahead) {
+    return expiry.cutoff(kNoon + passed + ahead, start + passed);
+  };
+  const std::chrono::days right{0};
+  const std::chrono::days wrong{400};
+  EXPECT_EQ(cutoff(0s, wrong), WallTime::min());
+  EXPECT_EQ(cutoff(2s, right), WallTime::min());
+  EXPECT_EQ(cutoff(2h, right), kNoon + 2h - std::chrono::days(90));
+  EXPECT_EQ(cutoff(3h, wrong), WallTime::min());
+  EXPECT_EQ(cutoff(3h + 2s, wrong), WallTime::min());
+  EXPECT_EQ(cutoff(4h, right), WallTime::min());
+  EXPECT_EQ(cutoff(5h, right), kNoon + 5h - std::chrono::days(90));
+}
+
+// To a daemon that starts with its clock 400 days ahead, this is how the history looks.
+TEST_F(History, JobsThatSeemOldAtTheStartAreKeptUntilTheClockIsBelieved) {
+  JobRecord record = record_of("old", Ending::kFailed);
+  record.started_at -= std::chrono::days(400);
+  start()->job_ended(record);
+  start()->job_ended(record_of("new", Ending::kFailed));
+  EXPECT_THAT(listed(), ElementsAre("new", "old"));
+  EXPECT_TRUE(has_kept_request(state, stored("old")));
+
+  options.settings.max_age = 100ms;
+  const auto recorder = start();
+  EXPECT_TRUE(eventually([&] {
+    finish(*recorder, record_of("wakes it"));
+    return listed({.text = "old"}).empty();
+  }));
+}
+
+TEST_F(History, FilesThatAreEmptiedCostOnlyWhatTheyHeld) {
+  const auto recorder = start();
+  finish(*recorder, record_of("before"));
+  {
+    HistoryReader open_meanwhile(state);
+    fs::resize_file(state / "history.db-shm", 0);
+    EXPECT_THAT(ids(open_meanwhile.list({})), ElementsAre("before"));
+  }
+  finish(*recorder, record_of("between"));
+  EXPECT_THAT(listed(), ElementsAre("between", "before"));
+
+  for (const char* name : {"history.db", "history.db-wal", "history.db-shm"}) {
+    fs::resize_file(state / name, 0);
+  }
+  finish(*recorder, record_of("after"));
+  EXPECT_THAT(listed(), ElementsAre("after"));
+  EXPECT_EQ(recorder->status().problem, "");
+}
+
+TEST_F(History, TheReleaseBeforeCanReadAndWriteTheSameFile) {
+  start()->job_ended(record_of("old"));
+  Database earlier(state, Access::kWrite);
+  earlier.connection().exec(
+      "DROP TRIGGER details_go_with_their_job; DROP TABLE origins; DROP TABLE posts; "
+      "DROP TABLE card_times");
+  EXPECT_THAT(listed(), ElementsAre("old"));
+  EXPECT_THAT(listed({.sector = 7}), IsEmpty());
+  EXPECT_EQ(HistoryReader(state).summary({}, wall_now()).work["winning-32g"].outcomes["done"], 1);
+
+  JobRecord record = record_of("new");
+  record.origin.sectors = {7};
+  start()->job_ended(record);
+  EXPECT_THAT(listed({.sector = 7}), ElementsAre("new"));
+  EXPECT_EQ(stored("old").spans.size(), 2);
+  // As that release stores a job.
+  earlier.run(
+      "INSERT INTO jobs VALUES (NULL, 'rolled back', 'porep', '', 'normal', 'failed', '', '', 1, "
+      "0, "
+      "0, 0, 0, '', '', '', 1, 1, NULL)");
+  EXPECT_EQ(earlier.run("PRAGMA user_version"), 1);
+  EXPECT_THAT(listed(), ElementsAre("new", "old", "rolled back"));
+}
+
+TEST_F(History, ACallThatEndsUnadmittedLeavesTheJobWithItsIdAlone) {
+  {
+    const auto recorder = start();
+    recorder->job_accepted(record_of("same"));
+    JobRecord call = record_of("same", Ending::kTimedOut);
+    call.accepted = false;
+    call.request = nullptr;
+    finish(*recorder, call);
+    recorder->job_parsed("same", filecoin::CircuitId::parse("winning-2k"), {});
+    EXPECT_EQ(recorder->status().dropped_requests, 0);
+  }
+  EXPECT_THAT(listed({.outcome = "timed_out"}), ElementsAre("same"));
+  EXPECT_THAT(listed({.outcome = "interrupted", .circuit = "winning-2k"}), ElementsAre("same"));
+}
+
+TEST_F(History, APostThatWasCutOffIsFoundOnceByALaterDaemon) {
+  const auto found_by = [](Recorder& recorder) {
+    finish(recorder, record_of("other"));
+    return recorder.status().interrupted_posts["winning"].total;
+  };
+  auto first = start();
+  JobRecord post = record_of("cut off");
+  post.origin = {"lotus 10.0.0.7", 1000, {4}};
+  first->job_accepted(post);
+  JobRecord sealing = record_of("sealing");
+  sealing.kind = filecoin::Kind::kPorep;
+  first->job_accepted(sealing);
+  EXPECT_EQ(found_by(*first), 0);
+  const auto second = start();
+  EXPECT_EQ(found_by(*second), 0);
+  first.reset();
+  EXPECT_EQ(found_by(*second), 1);
+  EXPECT_EQ(second->status().interrupted_posts.size(), 1);
+  EXPECT_EQ(found_by(*start()), 0);
+  const Entry entry = stored("cut off");
+  EXPECT_EQ(std::tie(entry.caller, entry.miner), std::tuple("lotus 10.0.0.7", 1000U));
+  EXPECT_THAT(entry.sectors, ElementsAre(4));
+  EXPECT_FALSE(entry.margin());
 }
 
 TEST_F(History, ALaterFormatIsLeftAlone) {
   start().reset();
-  Database(history_file(state), Database::Access::kWrite).script("PRAGMA user_version = 2");
+  Database(state, Access::kWrite).connection().exec("PRAGMA user_version = 2");
   const std::string before = read_file(history_file(state));
   const auto recorder = start();
   finish(*recorder, record_of("a"));
@@ -236,7 +357,7 @@ TEST_F(History, ADamagedFileIsSetAside) {
   for (const size_t intact : {0, 4096}) {
     const std::string damaged = whole.substr(0, intact) + std::string(whole.size() - intact, 'x');
     write_file(history_file(state), damaged);
-    EXPECT_THROW(listed(), Error);
+    EXPECT_THAT([&] { answer({"/jobs"}, state); }, ThrowsMessage<Error>(HasSubstr("history.db")));
     start()->job_ended(record_of("new"));
     EXPECT_THAT(listed(), ElementsAre("new"));
     EXPECT_EQ(read_file(state / "history.db.damaged"), damaged);
@@ -296,8 +417,8 @@ TEST_F(History, JobsWaitInBoundedMemoryWhileTheFileIsLocked) {
   const auto recorder = start();
   finish(*recorder, record_of("first"));
   {
-    Database other(history_file(state), Database::Access::kWrite);
-    const Transaction holds_the_lock(other);
+    Database other(state, Access::kWrite);
+    const auto holds_the_lock = other.transaction();
     for (uint64_t i = 1; i < kJobs; ++i) recorder->job_ended(record_of("", Ending::kRefused));
     std::this_thread::sleep_for(1500ms);  // past one wait for the lock
     EXPECT_EQ(recorder->status().recorded_jobs, 1);

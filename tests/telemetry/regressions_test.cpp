@@ -6,9 +6,9 @@
 #include <random>
 
 #include "support/toy_circuit.h"
-#include "telemetry/history/comparing.h"
 #include "telemetry/history/writer.h"
 #include "telemetry/made_up.h"
+#include "telemetry/reports/comparing.h"
 
 namespace filprove::telemetry {
 namespace {
@@ -56,6 +56,14 @@ class Regressions : public ::testing::Test {
   std::optional<HistoryWriter> writer;
   std::vector<Regression> found;
 };
+
+TEST_F(Regressions, OneProofASideGivesNoVerdict) {
+  start({{"build", "first"}});
+  prove(1, kUsual);
+  start({{"build", "second"}});
+  prove(1, with(kUsual, "ntt", 50));
+  EXPECT_EQ(compare_sides("first", "second").value().difference.times.verdict, Verdict::kSame);
+}
 
 TEST_F(Regressions, OneBuildAddsUploadAndTheNextWitness) {
   start({{"build", "first"}});

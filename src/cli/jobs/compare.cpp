@@ -4,8 +4,8 @@
 #include "cli/comparison.h"
 #include "cli/jobs/jobs.h"
 #include "cli/setup.h"
-#include "telemetry/history/comparing.h"
-#include "telemetry/history/json.h"
+#include "telemetry/reports/comparing.h"
+#include "telemetry/reports/json.h"
 
 namespace filprove::cli {
 namespace {
@@ -44,6 +44,8 @@ void print_series(const SeriesComparison& comparison) {
                telemetry::local_time(jobs->back().started));
   }
   print_comparison(comparison.difference.times);
+  if (!comparison.difference.times.total.noise)
+    print_line("each side needs two proofs for a verdict");
   print_text("what changed: ", changes_text(comparison.difference.changes));
 }
 

@@ -2,106 +2,121 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/bytes.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/jobs/jobs.h"
-#include "cli/phases.h"
-#include "cli/setup.h"
-#include "telemetry/history/json.h"
 
 namespace filprove::cli {
 namespace {
 
-std::string note_on(const telemetry::Entry& entry) {
-  constexpr size_t kMaxBytes = 100;
-  if (entry.reason.empty()) return entry.slow ? "unusually slow" : entry.cold ? "cold start" : "";
-  if (entry.reason.size() <= kMaxBytes) return entry.reason;
-  const size_t space = entry.reason.rfind(' ', kMaxBytes);
-  return entry.reason.substr(0, std::min(space, kMaxBytes)) + "...";
+constexpr size_t kMaxJobsFromServer = 1000;
+
+std::string shortened(const std::string& text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  while (max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80) --max_bytes;  // within a UTF-8 letter
+  return text.substr(0, max_bytes) + "...";
 }
 
-void print_jobs(std::span<const telemetry::Entry> entries) {
-  Table table("rllllrrl");
-  table.add({"NUMBER", "STARTED", "JOB", "CIRCUIT", "OUTCOME", "TIME", "QUEUE", "NOTE"});
-  for (const telemetry::Entry& entry : entries) {
-    const auto queue = entry.phases.find("queue");
-    table.add({std::to_string(entry.number), telemetry::local_time(entry.started), entry.job,
-               entry.circuit.empty() ? entry.kind : entry.circuit, entry.outcome,
-               entry.seconds > 0 ? format_duration(Seconds(entry.seconds)) : "-",
-               queue != entry.phases.end() ? format_duration(Seconds(queue->second)) : "-",
-               note_on(entry)});
+std::string note_on(const Json& job) {
+  if (!job.at("reason").is_null()) return shortened(cell(job, "reason"), 100);
+  if (job.at("slow") == true) return "unusually slow";
+  return job.at("cold") == true ? "cold start" : "";
+}
+
+void print_jobs(const Json& jobs, bool with_hosts) {
+  Table table(with_hosts ? "lrllllllrrrl" : "rllllllrrrl");
+  const auto add = [&](std::vector<std::string> cells) {
+    if (!with_hosts) cells.erase(cells.begin());
+    table.add(std::move(cells));
+  };
+  add({"HOST", "NUMBER", "STARTED", "JOB", "CIRCUIT", "MINER", "SECTORS", "OUTCOME", "TIME",
+       "QUEUE", "MARGIN", "NOTE"});
+  for (const Json& job : jobs) {
+    add({cell(job, "host"), cell(job, "number"), started_cell(job), shortened(cell(job, "job"), 40),
+         cell(job, job.at("circuit").is_null() ? "kind" : "circuit"),
+         (job.at("miner").is_null() ? "" : "f0") + cell(job, "miner"), sectors_cell(job, 1),
+         cell(job, "outcome"), job.at("seconds") > 0 ? time_cell(job, "seconds") : "-",
+         time_cell(job.at("phases"), "queue"), margin_cell(job), note_on(job)});
   }
   table.print();
 }
 
 struct Jobs {
   void declare(Command& command) {
-    add_state_flag(command);
-    command.text("--circuit", circuit, "ID", "Only jobs of this circuit").circuit_name();
-    command.text("--outcome", outcome, "NAME",
+    auto& given = question.parameters;
+    histories.declare(command);
+    command.text("--miner", given["miner"], "MINER", "Only jobs of this miner, as in f01000");
+    command.number("--sector", sector, "Only jobs about this sector", 0, INT64_MAX);
+    command.text("--kind", given["kind"], "KIND", "porep, snap, wpost, winning or trees");
+    command.text("--circuit", given["circuit"], "ID", "Only jobs of this circuit").circuit_name();
+    command.text("--outcome", given["outcome"], "NAME",
                  "done, failed, cancelled, timed_out, refused or interrupted");
-    command.text("--since", since, "TIME", "Only jobs that started at this time or later");
-    command.text("--until", until, "TIME", "Only jobs that started before this time");
-    command.text("--search", search, "TEXT", "Only jobs with this text in their id or reason");
+    add_period_flags(command, question);
+    command.text("--search", given["search"], "TEXT",
+                 "Only jobs with this text in their id or reason");
     command.flag("--slow", slow, "Only proofs that were unusually slow");
-    command.text("--longer-than", longer_than, "DURATION",
+    command.text("--longer-than", given["longer_than"], "DURATION",
                  "Only jobs that took at least this long");
     command.number("--limit", limit, "How many jobs to list [50]", 1, 1'000'000);
-    command.footer(
-        "A TIME is written as in 2026-03-01, 2026-03-01T23:15, or 12h for that long ago.");
     command.uses({"--config", "--json"});
-    command.examples({"jobs --since 24h --slow", "jobs --outcome failed --json"});
+    command.examples({"jobs --since 24h --slow", "jobs --outcome failed --json",
+                      "jobs --server a:9820 --server b:9820 --miner f01000 --sector 1234"});
     add_jobs_show(command);
+    add_jobs_summary(command);
     add_jobs_export(command);
     add_jobs_compare(command);
   }
 
-  [[nodiscard]] int run(const Options& options) const {
-    if (!outcome.empty() && std::ranges::count(telemetry::kOutcomes, outcome) == 0) {
-      fail(Fault::kUsage, "'", outcome,
-           "' is not an outcome; use done, failed, cancelled, timed_out, refused or interrupted");
+  // Takes the jobs out of the answers, and gives them in the order that one history would.
+  [[nodiscard]] Json merged(Json& answers) const {
+    std::vector<Json> jobs;
+    for (Json& answer : answers) {
+      if (answer.contains("error")) continue;
+      if (answer.contains("host") && limit > kMaxJobsFromServer &&
+          answer["jobs"].size() == kMaxJobsFromServer) {
+        log_warn("a daemon gives only its latest 1,000 jobs; --until reaches earlier ones",
+                 {{"host", cell(answer, "host")}});
+      }
+      for (Json& job : answer["jobs"]) {
+        job["host"] = answer.value("host", cell(job, "host"));
+        jobs.push_back(std::move(job));
+      }
+      answer = {{"host", answer["host"]}};
     }
-    const telemetry::JobFilter filter{
-        .period = telemetry::Period::parse(since, until, telemetry::wall_now()),
-        .text = search,
-        .outcome = outcome,
-        .circuit = circuit.empty() ? "" : filecoin::CircuitId::parse(circuit).name(),
-        .only_slow = slow,
-        .least_seconds = longer_than.empty() ? 0 : Seconds(parse_duration(longer_than)).count(),
-        .limit = limit};
-    const auto entries = telemetry::HistoryReader(state_folder(options)).list(filter);
-    if (options.json) {
-      print_json({{"jobs", as_json(entries)}});
-    } else if (entries.empty()) {
-      print_line("no job matches");
-    } else {
-      print_jobs(entries);
-    }
-    return kDone;
+    const std::string& search = question.parameters.at("search");
+    std::ranges::stable_sort(jobs, std::greater(), [&](const Json& job) {
+      return std::pair(!search.empty() && job.at("job") == search, cell(job, "started"));
+    });
+    jobs.resize(std::min<size_t>(jobs.size(), limit));
+    return jobs;
   }
 
-  std::string circuit;
-  std::string outcome;
-  std::string since;
-  std::string until;
-  std::string search;
-  std::string longer_than;
+  [[nodiscard]] int run(const Options& options) const {
+    telemetry::Question asked = question;
+    asked.parameters["limit"] = std::to_string(limit);
+    if (sector) asked.parameters["sector"] = std::to_string(*sector);
+    if (slow) asked.parameters["slow"] = "1";
+    Json answers = histories.ask(options, asked);
+    const bool is_remote = !histories.hosts.servers.empty();
+    Json result = {{"jobs", merged(answers)}};
+    if (options.json) {
+      if (is_remote) result["hosts"] = answers;
+      print_json(result);
+    } else {
+      result["jobs"].empty() ? print_line("no job matches") : print_jobs(result["jobs"], is_remote);
+      print_silent_hosts(answers);
+    }
+    return exit_status_of(answers);
+  }
+
+  Histories histories;
+  telemetry::Question question{"/jobs"};
+  std::optional<uint64_t> sector;
   bool slow = false;
   uint64_t limit = 50;
 };
 
 }  // namespace
-
-std::filesystem::path state_folder(const Options& options) {
-  std::filesystem::path folder = configuration(options).state_folder;
-  std::error_code unreadable;
-  if (!exists(telemetry::history_file(folder), unreadable) && !unreadable) {
-    log_warn("this folder has no history; name the daemon's state folder with --state",
-             {{"folder", folder.string()}});
-  }
-  return folder;
-}
 
 void add_jobs(Command& parent) { parent.add<Jobs>("jobs", "List, show and compare finished jobs"); }
 

@@ -7,7 +7,6 @@
 #include "cli/jobs/jobs.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
-#include "telemetry/history/json.h"
 #include "telemetry/history/kept_requests.h"
 
 namespace filprove::cli {
@@ -18,72 +17,81 @@ using telemetry::Entry;
 // The job that the command line names.
 struct JobChoice {
   void declare(Command& command) {
-    add_state_flag(command);
     command.text("ID", id, "", "The job's id; of several with that id, the latest");
     command.number("--number", number, "The job's number, in place of its id", 1, INT64_MAX)
         .excludes("ID");
   }
 
-  [[nodiscard]] Entry find(telemetry::HistoryReader& history) const {
+  [[nodiscard]] telemetry::Question question(const char* path) const {
     if (id.empty() && !number) fail(Fault::kUsage, "name a job by its id, or with --number");
-    std::optional<Entry> entry =
-        number ? history.find(static_cast<int64_t>(*number)) : history.find(id);
-    if (entry) return std::move(*entry);
-    fail(Fault::kInput, "the history has no finished job with the ",
-         number ? concat("number ", *number) : concat("id '", id, "'"));
+    return {path, {{"id", id}, {"number", number ? std::to_string(*number) : ""}}};
   }
 
   std::string id;
   std::optional<uint64_t> number;
 };
 
-void print_phases_beside_usual(const telemetry::JobReport& report) {
-  const bool has_usual = report.usual_jobs > 0;
+// Only a job that was done is set beside the usual ones: another stopped part of the way.
+void print_phases(const Json& job) {
+  const Json& usual = job.at("usual");
+  const bool compares = !usual.is_null() && job.at("outcome") == "done";
   Table table("lrrr");
-  table.add({"PHASE", "TIME", has_usual ? "USUAL" : "", has_usual ? "CHANGE" : ""});
-  const auto add = [&](const std::string& name, double seconds, double usual) {
+  table.add({"PHASE", "TIME", compares ? "USUAL" : "", compares ? "CHANGE" : ""});
+  const auto add = [&](const std::string& name, double seconds, double other) {
     table.add({name, format_duration(Seconds(seconds)),
-               has_usual ? format_duration(Seconds(usual)) : "",
-               has_usual ? signed_time(seconds - usual) : ""});
+               compares ? format_duration(Seconds(other)) : "",
+               compares ? signed_time(seconds - other) : ""});
   };
-  telemetry::Numbers own = report.entry.phases;
-  telemetry::Numbers usual = report.usual_phases;
+  const Json& own = job.at("phases");
+  const Json others = compares ? usual.at("phases") : Json::object();
   for (const std::string_view phase : kPhaseNames) {
     const std::string name(phase);
-    if (own.contains(name) || usual.contains(name)) add(name, own[name], usual[name]);
+    if (!own.contains(name) && !others.contains(name)) continue;
+    add(name, own.value(name, 0.0), others.value(name, 0.0));
   }
-  add("total", report.entry.seconds, report.usual_seconds);
+  add("total", job.value("seconds", 0.0), compares ? usual.value("seconds", 0.0) : 0);
   table.print();
 }
 
-void print_report(const telemetry::JobReport& report) {
-  const Entry& entry = report.entry;
+void print_job(const Json& job) {
   Table table("ll");
   const auto add = [&](const std::string& name, const std::string& value) {
-    if (!value.empty()) table.add({name, value});
+    if (!value.empty() && value != "-") table.add({name, value});
   };
-  add("job", concat(entry.job, " (number ", entry.number, ")"));
-  add("started", telemetry::local_time(entry.started));
-  add("circuit", entry.circuit.empty() ? entry.kind : entry.circuit);
-  add("device", entry.device);
-  add("outcome", concat(entry.outcome, entry.slow ? ", unusually slow" : "",
-                        entry.cold ? ", cold start" : ""));
-  add("reason", entry.reason);
-  add("build", entry.build());
-  if (entry.setup.contains("driver")) add("driver", entry.setup.at("driver"));
-  for (const auto& [name, value] : telemetry::describe_conditions(entry.conditions)) {
+  add("job", concat(cell(job, "job"), " (number ", cell(job, "number"), ")"));
+  add("started", started_cell(job));
+  add("circuit", cell(job, job.at("circuit").is_null() ? "kind" : "circuit"));
+  add("caller", cell(job, "caller"));
+  if (!job.at("miner").is_null()) add("miner", "f0" + cell(job, "miner"));
+  add("sectors", sectors_cell(job, 10));
+  add("device", cell(job, "device"));
+  add("outcome", concat(cell(job, "outcome"), job.at("slow") == true ? ", unusually slow" : "",
+                        job.at("cold") == true ? ", cold start" : ""));
+  add("reason", cell(job, "reason"));
+  const std::string margin = margin_cell(job);
+  add("margin",
+      margin.starts_with('~') ? margin + ", an estimate: the caller gave no deadline" : margin);
+  add("build", cell(job, "build"));
+  add("driver", cell(job.at("setup"), "driver"));
+  for (const auto& [name, value] :
+       telemetry::describe_conditions(job.at("conditions").get<telemetry::Numbers>())) {
     add(name, value);
   }
-  for (const telemetry::Changed& change : report.changes) add("unlike usual", change.text());
-  add("request", report.request_kept ? "kept for jobs export" : "not kept");
+  for (const Json& change : job.at("changes")) {
+    add("unlike usual",
+        telemetry::Changed{cell(change, "name"), cell(change, "before"), cell(change, "after")}
+            .text());
+  }
+  add("request", job.at("request_kept") == true ? "kept for jobs export" : "not kept");
   table.print();
-  if (entry.phases.empty()) return;
+  if (job.at("phases").empty()) return;
   print_line("");
-  print_phases_beside_usual(report);
+  print_phases(job);
 }
 
 struct Show {
   void declare(Command& command) {
+    histories.declare(command);
     job.declare(command);
     add_trace_flag(command, trace);
     command.uses({"--config", "--json"});
@@ -91,20 +99,26 @@ struct Show {
   }
 
   [[nodiscard]] int run(const Options& options) const {
-    const std::filesystem::path folder = state_folder(options);
-    telemetry::HistoryReader history(folder);
-    const telemetry::JobReport report(history, folder, job.find(history));
-    if (!trace.empty()) write_file(trace, trace_of(report.entry));
-    options.json ? print_json(as_json(report)) : print_report(report);
+    if (histories.hosts.servers.size() > 1) fail(Fault::kUsage, "jobs show takes one --server");
+    const Json found = histories.ask(options, job.question("/job")).at(0);
+    if (!trace.empty()) {
+      Json spans =
+          histories.ask(options, {"/job/trace", {{"number", cell(found, "number")}}}).at(0);
+      spans.erase("host");
+      write_file(trace, spans.dump() + '\n');
+    }
+    options.json ? print_json(found) : print_job(found);
     return kDone;
   }
 
+  Histories histories;
   JobChoice job;
   std::string trace;
 };
 
 struct Export {
   void declare(Command& command) {
+    add_state_flag(command);
     job.declare(command);
     command.text("--out", out, "FILE", "Where to write the request").required();
     command.uses({"--config", "--json"});
@@ -115,13 +129,14 @@ struct Export {
     require_writable(out);
     const std::filesystem::path folder = state_folder(options);
     telemetry::HistoryReader history(folder);
-    const Entry entry = job.find(history);
+    const Entry entry = find_job(history, job.question("/job"));
     const std::filesystem::path kept = kept_request_path(folder, entry);
     std::error_code unreadable;
     if (!exists(kept, unreadable) && !unreadable) {
       fail(Fault::kInput, "the request of job '", entry.job, "' was not kept: ",
            is_worth_keeping(entry)
-               ? "history.keep_requests was off, or it did not fit in history.max_requests_size"
+               ? "it had not been read, history.keep_requests was off, or it did not fit in "
+                 "history.max_requests_size"
                : "only those of failed, timed-out and unusually slow jobs are");
     }
     telemetry::write_private_file(out, read_file(kept));

@@ -36,6 +36,8 @@ class PorepStatement final : public Statement {
   [[nodiscard]] CircuitId circuit_id() const override {
     return {Kind::kPorep, c1_.seal.type.size().bytes};
   }
+  [[nodiscard]] uint64_t miner() const override { return c1_.seal.miner; }
+  [[nodiscard]] std::vector<uint64_t> sectors() const override { return {c1_.seal.sector}; }
 
   [[nodiscard]] std::vector<Fr> public_inputs(uint32_t partition) const override {
     return c1_.seal.public_inputs(partition);

@@ -50,7 +50,10 @@ std::vector<Entry> sorted_entries(const Request& request, const Layout& layout) 
 class PostStatement final : public Statement {
  public:
   PostStatement(const Request& request, Work& work)
-      : id_(circuit_of(request)), type_(request.registered_proof), layout_(id_) {
+      : id_(circuit_of(request)),
+        type_(request.registered_proof),
+        miner_(request.miner_id),
+        layout_(id_) {
     const Fr randomness = element_field(request.randomness, "the randomness");
     const std::vector<Entry> entries = sorted_entries(request, layout_);
     sectors_.resize(entries.size());
@@ -69,6 +72,12 @@ class PostStatement final : public Statement {
   }
 
   [[nodiscard]] CircuitId circuit_id() const override { return id_; }
+  [[nodiscard]] uint64_t miner() const override { return miner_; }
+  [[nodiscard]] std::vector<uint64_t> sectors() const override {
+    std::vector<uint64_t> numbers;
+    for (const SectorProof& sector : sectors_) numbers.push_back(sector.number);
+    return numbers;
+  }
 
   [[nodiscard]] std::vector<Fr> public_inputs(uint32_t /*partition*/) const override {
     return post::public_inputs(layout_, sectors_);
@@ -170,6 +179,7 @@ class PostStatement final : public Statement {
 
   CircuitId id_;
   uint64_t type_;
+  uint64_t miner_;
   Layout layout_;
   std::vector<SectorProof> sectors_;
 };

@@ -56,7 +56,9 @@ const SectorSize& size_of(const Request& request) {
 class SnapStatement final : public Statement {
  public:
   explicit SnapStatement(const Request& request)
-      : layout_(size_of(request)),
+      : miner_(request.miner_id),
+        sector_(request.sector_number),
+        layout_(size_of(request)),
         commitments_{element_field(request.comm_r_old, "comm_r_old"),
                      element_field(request.comm_d_new, "comm_d_new"),
                      element_field(request.comm_r_new, "comm_r_new")} {
@@ -70,6 +72,8 @@ class SnapStatement final : public Statement {
   }
 
   [[nodiscard]] CircuitId circuit_id() const override { return {Kind::kSnap, layout_.size->bytes}; }
+  [[nodiscard]] uint64_t miner() const override { return miner_; }
+  [[nodiscard]] std::vector<uint64_t> sectors() const override { return {sector_}; }
 
   [[nodiscard]] std::vector<Fr> public_inputs(uint32_t partition) const override {
     return snap::public_inputs(layout_, commitments_, partition);
@@ -82,6 +86,8 @@ class SnapStatement final : public Statement {
   }
 
  private:
+  uint64_t miner_;
+  uint64_t sector_;
   Layout layout_;
   Commitments commitments_;
   std::vector<PartitionProof> partitions_;

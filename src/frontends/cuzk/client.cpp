@@ -106,6 +106,8 @@ Client::Client(const std::string& address, const ClientTls& tls)
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // A thousand WindowPoSts list their sectors in more than the usual 4 MiB.
+  arguments.SetMaxReceiveMessageSize(64 << 20);
   // Each client gets a connection of its own, which ends with it.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   connection_->stub = wire::ProvingEngine::NewStub(
@@ -189,6 +191,21 @@ RemoteStatus Client::status() const {
     status.queues.emplace_back(queue.proof_kind(), queue.pending(), queue.in_progress());
   }
   return status;
+}
+
+std::optional<std::string> Client::query(const std::string& path,
+                                         const std::map<std::string, std::string>& parameters,
+                                         Clock::duration timeout) const {
+  wire::QueryRequest request;
+  request.set_path(path);
+  request.mutable_parameters()->insert(parameters.begin(), parameters.end());
+  grpc::ClientContext context;
+  context.set_deadline(std::chrono::system_clock::now() + timeout);
+  wire::QueryResponse response;
+  const grpc::Status status = connection_->stub->Query(&context, request, &response);
+  if (status.error_code() == StatusCode::UNIMPLEMENTED) return std::nullopt;
+  connection_->check(status, context);
+  return std::move(*response.mutable_json());
 }
 
 std::string Client::metrics() const {

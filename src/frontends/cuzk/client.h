@@ -98,6 +98,10 @@ class Client {
   // Returns how much sealing is left.
   [[nodiscard]] uint64_t drain(DrainStep step) const;
   [[nodiscard]] RemoteStatus status() const;
+  // The JSON text of a path of the status listener. Nothing from a daemon without that method.
+  [[nodiscard]] std::optional<std::string> query(
+      const std::string& path, const std::map<std::string, std::string>& parameters,
+      Clock::duration timeout) const;
   [[nodiscard]] std::string metrics() const;
 
  private:

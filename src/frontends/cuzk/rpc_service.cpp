@@ -8,6 +8,8 @@
 #include "cuzk/v1/proving.grpc.pb.h"
 #include "frontends/cuzk/call.h"
 #include "frontends/cuzk/messages.h"
+#include "frontends/history_reads.h"
+#include "frontends/status_json.h"
 #include "frontends/task_threads.h"
 
 namespace filprove::frontends {
@@ -169,10 +171,10 @@ class MetricsMethod
 // and its fields are counted before the message is built.
 class Service : public grpc::CallbackGenericService {
  public:
-  Service(engine::Engine& engine, const Metrics& metrics, const Uploads& uploads,
-          uint64_t max_message_bytes)
-      : engine_(engine),
-        metrics_method_(engine_, metrics),
+  Service(const FrontendContext& context, const Uploads& uploads, uint64_t max_message_bytes)
+      : context_(context),
+        engine_(context.engine),
+        metrics_method_(engine_, context.metrics),
         uploads_(uploads),
         max_message_bytes_(max_message_bytes) {
     answer_when_admitted("SubmitProof", &Service::submit, engine::Wait::kNever);
@@ -183,6 +185,7 @@ class Service : public grpc::CallbackGenericService {
     answer_small("GetStatus", handler_of(&Service::status));
     answer_on_thread("PreloadSRS", &Service::preload);
     answer_on_thread("EvictSRS", &Service::evict);
+    answer_on_thread("Query", &Service::query);
   }
 
   void add_to(grpc::ServerBuilder& builder) {
@@ -343,6 +346,19 @@ class Service : public grpc::CallbackGenericService {
     return response;
   }
 
+  wire::QueryResponse query(Work& work, const wire::QueryRequest& request) {
+    wire::QueryResponse response;
+    response.set_json(
+        request.path() == "/status"
+            ? status_json(context_)
+            : read_history(
+                  context_,
+                  {request.path(), {request.parameters().begin(), request.parameters().end()}},
+                  work));
+    return response;
+  }
+
+  const FrontendContext context_;
   engine::Engine& engine_;
   MetricsMethod metrics_method_;
   const Uploads& uploads_;
@@ -355,8 +371,7 @@ class Service : public grpc::CallbackGenericService {
 
 std::shared_ptr<void> add_service(grpc::ServerBuilder& builder, const FrontendContext& context,
                                   const Uploads& uploads, uint64_t max_message_bytes) {
-  auto service =
-      std::make_shared<Service>(context.engine, context.metrics, uploads, max_message_bytes);
+  auto service = std::make_shared<Service>(context, uploads, max_message_bytes);
   service->add_to(builder);
   return service;
 }

@@ -2,7 +2,7 @@
 # of a C array. The scripts become one module, so their top-level names must differ.
 
 set(scripts "")
-foreach(name dom format widgets api spans timeline health now jobs job trend main)
+foreach(name dom format address widgets api spans timeline health now jobs job trend fleet main)
   file(READ ${PAGE}/${name}.js script)
   string(REGEX REPLACE "\nimport [^\n]*" "" script "${script}")
   string(REPLACE "\nexport " "\n" script "${script}")

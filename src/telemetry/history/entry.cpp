@@ -3,9 +3,9 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
-#include <set>
 
 #include "telemetry/job_record.h"
+#include "telemetry/post_ledger.h"
 
 namespace filprove::telemetry {
 namespace {
@@ -17,11 +17,26 @@ constexpr double kLookupShare = 0.05;
 constexpr size_t kMaxIdBytes = 1024;
 constexpr size_t kMaxReasonBytes = 2048;
 
-// The urgent lane "gpu0-urgent" belongs to the device "gpu0".
 std::string device_of(const JobRecord& record) {
-  std::set<std::string> devices;
-  for (const std::string& lane : record.devices()) devices.insert(lane.substr(0, lane.find('-')));
+  std::vector<std::string> devices;
+  for (const auto& [device, time] : card_seconds(record.spans)) devices.push_back(device);
   return absl::StrJoin(devices, "+");
+}
+
+void set_origin(Entry& entry, const JobRecord& record) {
+  entry.caller = record.origin.caller.substr(0, kMaxIdBytes);
+  entry.miner = record.origin.miner;
+  entry.sectors = record.origin.sectors;
+  // A request that did not parse still tells this much.
+  if (entry.sectors.empty() && record.error) entry.sectors = record.error->sectors();
+  if (record.request) {
+    if (entry.miner == 0) entry.miner = record.request->miner_id;
+    if (entry.sectors.empty() && !entry.is_post()) entry.sectors = {record.request->sector_number};
+  }
+  if (const std::optional<Allowance> allowance = allowance_of(record)) {
+    entry.allowed_seconds = seconds(allowance->time);
+    entry.deadline_is_estimate = allowance->is_estimate;
+  }
 }
 
 Numbers key_conditions(const JobRecord& record, const std::string& device) {
@@ -45,6 +60,29 @@ std::string Entry::build() const {
   return found == setup.end() ? "" : found->second;
 }
 
+bool Entry::is_post() const {
+  return std::ranges::any_of(filecoin::all_kinds(), [&](const filecoin::KindNames& names) {
+    return names.is_post && names.id == kind;
+  });
+}
+
+std::optional<double> Entry::margin() const {
+  if (!allowed_seconds || outcome == kInterrupted) return std::nullopt;
+  return *allowed_seconds - seconds;
+}
+
+Numbers card_seconds(std::span<const JobSpan> spans) {
+  std::map<std::string, std::vector<JobSpan>> by_device;
+  for (const JobSpan& span : spans) {
+    if (span.device == kHost) continue;
+    // The urgent lane "gpu0-urgent" belongs to the device "gpu0".
+    by_device[span.device.substr(0, span.device.find('-'))].push_back(span);
+  }
+  Numbers times;
+  for (const auto& [device, some] : by_device) times[device] = seconds(covered(some));
+  return times;
+}
+
 Entry entry_of(const JobRecord& record) {
   Entry entry{.job = record.job.substr(0, kMaxIdBytes),
               .kind = std::string(filecoin::names_of(record.kind).id),
@@ -60,6 +98,7 @@ Entry entry_of(const JobRecord& record) {
     entry.reason = std::string_view(record.error->what()).substr(0, kMaxReasonBytes);
   }
   entry.conditions = key_conditions(record, entry.device);
+  set_origin(entry, record);
 
   std::vector<JobSpan> working;
   for (JobSpan& span : entry.spans) {

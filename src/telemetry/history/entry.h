@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +45,11 @@ struct Entry {
   // Whether its time says something about the prover's speed.
   [[nodiscard]] bool comparable() const { return outcome == "done" && !cold; }
   [[nodiscard]] std::string build() const;
+  [[nodiscard]] bool is_post() const;
+  // Its circuit, or its kind if it has none.
+  [[nodiscard]] const std::string& work() const { return circuit.empty() ? kind : circuit; }
+  // The seconds that were left before its deadline when it ended.
+  [[nodiscard]] std::optional<double> margin() const;
 
   int64_t number = 0;  // given by the history; unlike `job`, it is unique
   std::string job;
@@ -64,7 +70,16 @@ struct Entry {
   Setup setup;
   // Their starts count from the clock's zero, which stands for `started`. Lists leave them out.
   std::vector<JobSpan> spans;
+
+  std::string caller;
+  uint64_t miner = 0;  // zero if it is not known
+  std::vector<uint64_t> sectors;
+  std::optional<double> allowed_seconds;  // from its start to its deadline
+  bool deadline_is_estimate = false;
 };
+
+// For each device, such as "gpu0", the seconds during which it had one of these spans open.
+Numbers card_seconds(std::span<const JobSpan> spans);
 
 // All but the number, the setup, `slow`, and conditions other than the key's.
 Entry entry_of(const JobRecord& record);

@@ -2,15 +2,22 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "telemetry/history/difference.h"
-#include "telemetry/history/schema.h"
-#include "telemetry/history/shifts.h"
+#include "telemetry/difference.h"
+#include "telemetry/shifts.h"
 
 namespace filprove::telemetry {
+
+class Database;
+enum class Access : uint8_t { kRead, kWrite };
+
+inline std::filesystem::path history_file(const std::filesystem::path& state_folder) {
+  return state_folder / "history.db";
+}
 
 // The jobs that started at `from` or later, and before `to`.
 struct Period {
@@ -26,10 +33,14 @@ struct JobFilter {
   Period period;
   std::string text;  // within the id or the reason, in any case
   std::string outcome;
-  std::string circuit;
+  std::string circuit;  // also matches the jobs of its kind that ended before theirs was known
+  std::string kind;
+  std::optional<uint64_t> miner;
+  std::optional<uint64_t> sector;
   bool only_slow = false;
   double least_seconds = 0;
   size_t limit = 20;
+  size_t offset = 0;
 };
 
 // The comparable jobs of one circuit on one device.
@@ -44,20 +55,58 @@ struct SetupChange {
   std::vector<Changed> changes;
 };
 
-// For one thread at a time. Everything throws kMachine if the history cannot be read.
+// What a host did over a period.
+struct Summary {
+  struct Work {
+    std::map<std::string, uint64_t> outcomes;
+    double median_seconds = 0;  // these two are of the jobs that were done
+    double slowest_seconds = 0;
+    std::optional<Entry> tightest_post;  // the one with the least margin
+    // For sealing: the sectors that it proved in a day, and how many more the cards had time for.
+    std::optional<double> sectors_per_day;
+    std::optional<double> spare_sectors_per_day;
+  };
+  struct Card {
+    std::string model;
+    double busy = 0;  // a share of the measured time
+  };
+  // Medians of a series' latest proofs.
+  struct Speed {
+    Series series;
+    std::string model;
+    size_t proofs = 0;
+    double working_seconds = 0;
+    Numbers phases;
+  };
+
+  std::map<std::string, Work> work;  // by Entry::work
+  double measured_seconds = 0;       // the part of the period whose card times are recorded
+  std::map<std::string, Card> cards;
+  std::vector<Speed> speeds;
+};
+
+// One thread opens, uses and closes it. Everything throws if the history cannot be read.
 class HistoryReader {
  public:
   enum class End : uint8_t { kEarliest, kLatest };
 
   // Where nothing has been recorded yet, it answers as an empty history does.
   explicit HistoryReader(const std::filesystem::path& state_folder);
-  virtual ~HistoryReader() = default;
+  HistoryReader(const HistoryReader&) = delete;
+  HistoryReader& operator=(const HistoryReader&) = delete;
+  virtual ~HistoryReader();
 
-  // The newest first. Jobs that are still running are left out.
+  // Those whose id is the filter's text, and then the newest first. Jobs that are still running are
+  // left out.
   std::vector<Entry> list(const JobFilter& filter);
-  // These two include the spans. An id may have been used several times: that gives the latest.
+  // Whatever the filter's limit and offset.
+  uint64_t count(const JobFilter& filter);
+  // These three include the spans. An id may have been used several times: that gives the latest,
+  // or the one that was under way at `time`.
   std::optional<Entry> find(const std::string& job);
+  std::optional<Entry> find(const std::string& job, WallTime time);
   std::optional<Entry> find(int64_t number);
+  Summary summary(Period period, WallTime now);
   // The comparable jobs of its circuit and device just before it, or failing that, just after.
   std::vector<Entry> usual_for(const Entry& entry);
 
@@ -79,16 +128,16 @@ class HistoryReader {
   std::vector<SetupChange> setup_changes(Period period);
 
  protected:
-  HistoryReader(const std::filesystem::path& state_folder, Database::Access access);
-  Database& database() { return database_; }
+  HistoryReader(const std::filesystem::path& state_folder, Access access);
+  Database& database() { return *database_; }
 
  private:
-  std::vector<Entry> read_entries(Rows&& rows);
+  template <class... Values>
+  std::vector<Entry> select(std::string_view index, std::string_view rest, const Values&... values);
   std::optional<Entry> with_spans(std::vector<Entry> found);
   const Setup& setup_of(int64_t id);
 
-  RunLocks locks_;
-  Database database_;
+  std::unique_ptr<Database> database_;
   std::map<int64_t, Setup> setups_;
 };
 

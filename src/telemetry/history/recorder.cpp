@@ -10,19 +10,18 @@
 #include <utility>
 
 #include "base/log.h"
-#include "telemetry/history/card_watch.h"
+#include "telemetry/card_watch.h"
+#include "telemetry/expiry.h"
 #include "telemetry/history/kept_requests.h"
-#include "telemetry/history/request_keeper.h"
-#include "telemetry/history/store.h"
+#include "telemetry/history/writer.h"
 
 namespace filprove::telemetry {
 namespace {
 
 using namespace std::chrono_literals;
-using Lock = std::unique_lock<std::mutex>;
 
-constexpr auto kBatchInterval = 200ms;  // at most one transaction in this time
-constexpr auto kIdleInterval = 10min;   // jobs grow too old without new ones, too
+constexpr auto kBatchInterval = 200ms;  // at most one transaction in this time, but for PoSt
+constexpr auto kIdleInterval = 30s;     // jobs grow too old without new ones, too
 constexpr auto kStallTime = 5s;
 constexpr auto kLongestExit = 3s;
 constexpr std::chrono::days kRegressionShown{7};
@@ -34,12 +33,14 @@ constexpr uint64_t kMaxHeldRequestBytes = 256 * kMiB;
 struct Pending {
   [[nodiscard]] bool is_start() const { return entry.outcome == kInterrupted; }
   [[nodiscard]] uint64_t bytes() const {
-    return 4 * kKiB + (entry.spans.size() * (sizeof(JobSpan) + entry.job.size()));
+    return 4 * kKiB + (entry.spans.size() * (sizeof(JobSpan) + entry.job.size())) +
+           (entry.sectors.size() * sizeof(uint64_t));
   }
 
   Entry entry;
   Clock::time_point start;
   Clock::time_point end;
+  bool had_request = false;
   RequestKeeper::Request request;
 };
 
@@ -97,7 +98,7 @@ class Recorder::State : public std::enable_shared_from_this<State> {
     Pending job{entry_of(record)};
     job.entry.outcome = kInterrupted;
     job.entry.reason = "the daemon was stopped or killed before the job ended";
-    const Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     const bool has_company = !unfinished_.empty();
     for (auto& [id, other] : unfinished_) other.had_company = true;
     unfinished_[record.job] = {job.entry, has_company};
@@ -105,24 +106,28 @@ class Recorder::State : public std::enable_shared_from_this<State> {
     append(std::move(job));
   }
 
-  void job_parsed(const std::string& job, filecoin::CircuitId circuit) {
-    const Lock lock(mutex_);
+  void job_parsed(const std::string& job, filecoin::CircuitId circuit, const Origin& origin) {
+    const std::scoped_lock lock(mutex_);
     const auto found = unfinished_.find(job);
     if (found == unfinished_.end()) return;
-    found->second.entry.circuit = circuit.name();
-    append({found->second.entry});
+    Entry& entry = found->second.entry;
+    entry.circuit = circuit.name();
+    entry.miner = origin.miner;
+    entry.sectors = origin.sectors;
+    append({entry});
   }
 
   void job_ended(const JobRecord& record) {
     const CpuTimer timer(cpu_);
-    Pending job{entry_of(record), record.start, record.start + record.total};
+    Pending job{entry_of(record), record.start, record.start + record.total,
+                record.request != nullptr};
     // Whether a proof was unusually slow is known only once it is stored.
     if (options_.settings.keep_requests && record.request &&
         (job.entry.comparable() || is_worth_keeping(job.entry))) {
       job.request = requests_.hold(record.request);
     }
-    const Lock lock(mutex_);
-    if (record.ending != Ending::kRefused) {
+    const std::scoped_lock lock(mutex_);
+    if (record.accepted) {
       const auto node = unfinished_.extract(record.job);
       if (node) job.entry.conditions[condition::kOtherJobs] = node.mapped().had_company ? 1 : 0;
       if (cards_) cards_->set_busy(!unfinished_.empty());
@@ -131,7 +136,7 @@ class Recorder::State : public std::enable_shared_from_this<State> {
   }
 
   RecorderStatus status() const {
-    const Lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     RecorderStatus status = status_;
     status.dropped_requests = requests_.dropped();
     status.cpu_seconds = static_cast<double>(cpu_) / 1e9;
@@ -159,8 +164,11 @@ class Recorder::State : public std::enable_shared_from_this<State> {
       return;
     }
     pending_bytes_ += job.bytes();
+    // After a crash, the file must tell which PoSts were under way, and those are often brief.
+    const bool is_urgent = job.entry.is_post() && job.entry.outcome != "refused";
+    is_urgent_ = is_urgent_ || is_urgent;
     pending_.push_back(std::move(job));
-    if (pending_.size() == 1) arrived_.notify_one();
+    if (pending_.size() == 1 || is_urgent) arrived_.notify_one();
   }
 
   void note_problem(const std::string& problem) {
@@ -171,28 +179,30 @@ class Recorder::State : public std::enable_shared_from_this<State> {
   }
 
   void write_jobs(const std::stop_token& stop) {
-    Lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     for (bool is_last = false; !is_last;) {
       is_last = stop.stop_requested();
       if (!write_batch(lock, is_last)) {
         arrived_.wait_for(lock, stop, kIdleInterval, [&] { return !pending_.empty(); });
       }
-      arrived_.wait_for(lock, stop, kBatchInterval, [] { return false; });
+      arrived_.wait_for(lock, stop, kBatchInterval, [&] { return is_urgent_; });
     }
     lock.unlock();
     store_.reset();
   }
 
   // Lets go of the lock while it writes. Returns whether there is more to do.
-  bool write_batch(Lock& lock, bool is_last) {
+  bool write_batch(std::unique_lock<std::mutex>& lock, bool is_last) {
     const CpuTimer timer(cpu_);
     std::vector<Pending> batch = std::exchange(pending_, {});
+    is_urgent_ = false;
     writing_since_ = Clock::now();
     lock.unlock();
 
     std::vector<Entry> entries = entries_of(batch);
     std::vector<Regression> found;
     std::optional<std::vector<Regression>> shown;
+    std::vector<Entry> interrupted;
     std::string problem;
     bool is_stored = false;
     bool is_locked = false;
@@ -201,19 +211,24 @@ class Recorder::State : public std::enable_shared_from_this<State> {
       store_->with_writer([&](HistoryWriter& writer) {
         if (!is_stored && !entries.empty()) found = writer.add(entries);
         is_stored = true;
-        has_more = writer.prune(options_.settings, wall_now());
+        if (interrupted.empty()) interrupted = writer.take_interrupted_posts();
+        has_more =
+            writer.prune(expiry_.cutoff(wall_now(), Clock::now()), options_.settings.max_bytes);
         shown = writer.regressions({.from = wall_now() - kRegressionShown});
       });
-    } catch (const SqlError& error) {
-      is_locked = error.is_busy();
-      problem = error.what();
     } catch (const std::exception& error) {
+      is_locked = current_error().fault() == Fault::kResource;
       problem = error.what();
     }
     for (const Regression& regression : found) announce(regression);
+    for (const Entry& post : interrupted) announce_lost(post);
 
     lock.lock();
     writing_since_.reset();
+    for (const Entry& post : interrupted) {
+      PostTally::Count& count = status_.interrupted_posts[post.kind];
+      count = {count.total + 1, Clock::now()};
+    }
     // A lock passes, so the jobs wait for it for as long as there is room.
     if (is_locked && !is_stored && !is_last) {
       pending_.insert(pending_.begin(), batch.begin(), batch.end());
@@ -259,7 +274,8 @@ class Recorder::State : public std::enable_shared_from_this<State> {
       pending_bytes_ -= batch[i].bytes();
       if (batch[i].is_start()) continue;
       ++(is_stored ? status_.recorded_jobs : status_.dropped_jobs);
-      if (is_stored && options_.settings.keep_requests && is_worth_keeping(entries[i])) {
+      if (is_stored && options_.settings.keep_requests && batch[i].had_request &&
+          is_worth_keeping(entries[i])) {
         requests_.keep(std::move(entries[i]), std::move(batch[i].request));
       }
     }
@@ -276,8 +292,21 @@ class Recorder::State : public std::enable_shared_from_this<State> {
                                            {"changed", changes_text(regression.changes)}});
   }
 
+  static void announce_lost(const Entry& post) {
+    const auto names =
+        std::ranges::find(filecoin::all_kinds(), post.kind, &filecoin::KindNames::id);
+    log_error("a PoSt was lost", {{"job", post.job},
+                                  {"kind", names->queue},
+                                  {"miner", post.miner},
+                                  {"caller", post.caller},
+                                  {"outcome", post.outcome},
+                                  {"started", rfc3339(post.started)},
+                                  {"reason", post.reason}});
+  }
+
   const Options options_;
-  RequestKeeper requests_{options_};
+  RequestKeeper requests_{options_.state_folder, options_.settings, options_.encode_request};
+  Expiry expiry_{options_.settings.max_age};  // the writing thread's
   // Set before the threads start.
   std::optional<HistoryStore> store_;
   std::optional<CardWatch> cards_;
@@ -293,6 +322,7 @@ class Recorder::State : public std::enable_shared_from_this<State> {
   RecorderStatus status_;
   std::optional<Clock::time_point> writing_since_;
   std::optional<Clock::time_point> locked_since_;
+  bool is_urgent_ = false;
   bool has_warned_ = false;
 };
 
@@ -306,8 +336,8 @@ void Recorder::start(Setup setup, std::map<std::string, std::string> cards,
 
 void Recorder::job_accepted(const JobRecord& record) { state_->job_accepted(record); }
 void Recorder::job_parsed(const std::string& job, filecoin::CircuitId circuit,
-                          const Origin& /*origin*/) {
-  state_->job_parsed(job, circuit);
+                          const Origin& origin) {
+  state_->job_parsed(job, circuit, origin);
 }
 void Recorder::job_ended(const JobRecord& record) { state_->job_ended(record); }
 RecorderStatus Recorder::status() const { return state_->status(); }

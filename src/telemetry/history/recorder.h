@@ -11,10 +11,11 @@
 #include <string>
 #include <vector>
 
-#include "telemetry/history/difference.h"
-#include "telemetry/history/nvml.h"
+#include "telemetry/difference.h"
 #include "telemetry/history/settings.h"
 #include "telemetry/job_record.h"
+#include "telemetry/nvml.h"
+#include "telemetry/post_ledger.h"
 
 namespace filprove::telemetry {
 
@@ -26,6 +27,8 @@ struct RecorderStatus {
   uint64_t regressions_found = 0;       // by this daemon
   std::vector<Regression> regressions;  // those of the last seven days that are not over
   double cpu_seconds = 0;               // spent on recording, by all threads
+  // The PoSts that this daemon found another to have died with, by Entry::kind.
+  std::map<std::string, PostTally::Count> interrupted_posts;
 };
 
 class Recorder : public Observer {

@@ -1,7 +1,13 @@
 #include "telemetry/history/writer.h"
 
+#include <absl/strings/str_join.h>
+#include <sqlite3.h>
+
 #include <algorithm>
 #include <utility>
+
+#include "base/log.h"
+#include "telemetry/history/database.h"
 
 namespace filprove::telemetry {
 namespace {
@@ -27,12 +33,12 @@ bool is_only_load(std::span<const Entry> before, std::span<const Entry> after) {
 
 HistoryWriter::HistoryWriter(const std::filesystem::path& state_folder, const Setup& setup,
                              WallTime run)
-    : HistoryReader(state_folder, Database::Access::kWrite), run_(run) {
-  Transaction transaction(database());
+    : HistoryReader(state_folder, Access::kWrite), run_(run) {
+  auto transaction = database().transaction();
   const std::string lines = to_lines(setup);
   database().run("INSERT OR IGNORE INTO setups(lines) VALUES (?1)", lines);
-  setup_ = database().integer("SELECT id FROM setups WHERE lines = ?1", lines);
-  if (setup_ != database().integer("SELECT setup FROM setup_changes ORDER BY at DESC LIMIT 1")) {
+  setup_ = database().run("SELECT id FROM setups WHERE lines = ?1", lines);
+  if (setup_ != database().run("SELECT setup FROM setup_changes ORDER BY at DESC LIMIT 1")) {
     database().run("INSERT OR IGNORE INTO setup_changes VALUES (?1, ?2)", run_, setup_);
   }
   transaction.commit();
@@ -41,13 +47,13 @@ HistoryWriter::HistoryWriter(const std::filesystem::path& state_folder, const Se
 Series HistoryWriter::series_of(const Entry& entry) {
   database().run("INSERT OR IGNORE INTO series(circuit, device) VALUES (?1, ?2)", entry.circuit,
                  entry.device);
-  return {database().integer("SELECT id FROM series WHERE circuit = ?1 AND device = ?2",
-                             entry.circuit, entry.device),
+  return {database().run("SELECT id FROM series WHERE circuit = ?1 AND device = ?2", entry.circuit,
+                         entry.device),
           entry.circuit, entry.device};
 }
 
 void HistoryWriter::insert(Entry& entry, std::optional<int64_t> series) {
-  const int64_t number_at_start = database().integer(
+  const int64_t number_at_start = database().run(
       "SELECT number FROM jobs INDEXED BY jobs_by_id "
       "WHERE job = ?1 AND started = ?2 AND run = ?3 AND outcome = 'interrupted'",
       entry.job, entry.started, run_);
@@ -60,20 +66,62 @@ void HistoryWriter::insert(Entry& entry, std::optional<int64_t> series) {
       entry.reason, entry.started, entry.seconds, entry.working_seconds, entry.cold, entry.slow,
       entry.device, to_lines(entry.phases), to_lines(entry.conditions), setup_, run_, series,
       number_at_start);
-  entry.number = database().integer("SELECT last_insert_rowid()");
+  entry.number = database().connection().getLastInsertRowid();
+  insert_details(entry);
   int position = 0;
   for (const JobSpan& span : entry.spans) {
     database().run("INSERT INTO spans VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", entry.number,
-                   position++, phase_name(span.phase), span.device, span.partition,
+                   position++, std::string(phase_name(span.phase)), span.device, span.partition,
                    span.start.time_since_epoch() / microseconds(1), span.duration / microseconds(1),
                    span.bytes);
   }
 }
 
+void HistoryWriter::insert_details(const Entry& entry) {
+  const std::vector<int64_t> sectors(entry.sectors.begin(), entry.sectors.end());
+  std::optional<int64_t> first;
+  std::optional<int64_t> last;
+  if (!sectors.empty()) {
+    first = std::ranges::min(sectors);
+    last = std::ranges::max(sectors);
+  }
+  database().run("INSERT INTO origins VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)", entry.number,
+                 entry.caller, entry.miner, entry.allowed_seconds, entry.deadline_is_estimate,
+                 first, last, ',' + absl::StrJoin(sectors, ",") + ',');
+  if (entry.is_post()) {
+    const bool has_margin = entry.outcome == "done" || entry.outcome == "timed_out";
+    database().run("INSERT INTO posts VALUES (?1, ?2, ?3, ?4, ?5)", entry.number, entry.work(),
+                   entry.started, has_margin ? entry.margin() : std::nullopt,
+                   entry.outcome == kInterrupted);
+  }
+  for (const auto& [device, time] : card_seconds(entry.spans)) {
+    database().run("INSERT INTO card_times VALUES (?1, ?2, ?3, ?4, ?5)", entry.started,
+                   entry.number, device, entry.work(), time);
+  }
+}
+
+std::vector<Entry> HistoryWriter::take_interrupted_posts() {
+  const auto next = [&] {
+    return database().run(
+        "SELECT number FROM posts INDEXED BY open_posts CROSS JOIN jobs ON number = posts.job "
+        "WHERE is_open AND run != ?1 AND NOT is_running(run)",
+        run_);
+  };
+  if (next() == 0) return {};
+  std::vector<Entry> posts;
+  auto transaction = database().transaction();
+  while (const int64_t number = next()) {
+    if (std::optional<Entry> post = find(number)) posts.push_back(std::move(*post));
+    database().run("UPDATE posts SET is_open = 0 WHERE job = ?1", number);
+  }
+  transaction.commit();
+  return posts;
+}
+
 std::vector<Regression> HistoryWriter::add(std::span<Entry> entries) {
   std::vector<Regression> found;
   std::map<int64_t, std::vector<Point>> levels;  // each series since its last shift
-  Transaction transaction(database());
+  auto transaction = database().transaction();
   for (Entry& entry : entries) {
     if (!entry.comparable()) {
       insert(entry, std::nullopt);
@@ -139,20 +187,19 @@ std::optional<Regression> HistoryWriter::note_shift(const Series& series,
   return is_regression ? std::optional(shift) : std::nullopt;
 }
 
-bool HistoryWriter::prune(const HistorySettings& settings, WallTime now) {
-  const WallTime oldest = now - settings.max_age;
+bool HistoryWriter::prune(WallTime oldest, uint64_t max_bytes) {
   const auto has_old_jobs = [&] {
-    return database().integer("SELECT 1 FROM jobs WHERE started < ?1", oldest) != 0;
+    return database().run("SELECT 1 FROM jobs WHERE started < ?1", oldest) != 0;
   };
   const auto is_too_large = [&] {
     const int64_t pages =
-        database().integer("PRAGMA page_count") - database().integer("PRAGMA freelist_count");
-    return std::cmp_greater(pages * database().integer("PRAGMA page_size"), settings.max_bytes) &&
-           database().integer("SELECT 1 FROM jobs") != 0;
+        database().run("PRAGMA page_count") - database().run("PRAGMA freelist_count");
+    return std::cmp_greater(pages * database().run("PRAGMA page_size"), max_bytes) &&
+           database().run("SELECT 1 FROM jobs") != 0;
   };
   if (!has_old_jobs() && !is_too_large()) return false;
 
-  Transaction transaction(database());
+  auto transaction = database().transaction();
   const auto remove_oldest = [&](WallTime before, int count) {
     database().run(
         "DELETE FROM jobs WHERE number IN "
@@ -169,9 +216,64 @@ bool HistoryWriter::prune(const HistorySettings& settings, WallTime now) {
   database().run(
       "DELETE FROM setup_changes WHERE at < (SELECT max(at) FROM setup_changes WHERE at < ?1)",
       oldest);
-  database().run("PRAGMA incremental_vacuum");
+  database().connection().exec("PRAGMA incremental_vacuum");
   transaction.commit();
   return has_old_jobs() || is_too_large();
+}
+
+HistoryStore::HistoryStore(std::filesystem::path state_folder, Setup setup, WallTime start)
+    : folder_(std::move(state_folder)), setup_(std::move(setup)), run_(start) {}
+
+HistoryStore::~HistoryStore() = default;
+
+void HistoryStore::with_writer(const std::function<void(HistoryWriter&)>& work) {
+  for (bool is_retry = false;; is_retry = true) {
+    try {
+      work(open());
+      return;
+    } catch (const SQLite::Exception& error) {
+      const int code = error.getErrorCode();
+      // The other daemon of a handover may have replaced the file already.
+      const bool moved = writer_ && writer_->database().has_moved();
+      writer_.reset();
+      if (is_retry || (code != SQLITE_CORRUPT && code != SQLITE_NOTADB)) {
+        fail(code == SQLITE_BUSY ? Fault::kResource : Fault::kMachine, error.what());
+      }
+      if (!moved) set_aside(error.what());
+    }
+  }
+}
+
+HistoryWriter& HistoryStore::open() {
+  const std::filesystem::path file = history_file(folder_);
+  std::error_code error;
+  // One that was emptied to free the disk is begun again, like one that was removed.
+  if (writer_ && file_size(file, error) == 0) remove(file, error);
+  if (writer_ && !writer_->database().has_moved() && !writer_->database().has_lost_pages()) {
+    return *writer_;
+  }
+  writer_.reset();
+  if (create_directories(folder_, error)) permissions(folder_, std::filesystem::perms::owner_all);
+  if (error) fail(Fault::kMachine, "cannot create its folder: ", error.message());
+  // A database that was removed leaves the index of its log, which may still be mapped.
+  if (locks_ && !exists(file, error) && !error) {
+    for (const char* suffix : {"-wal", "-shm"}) remove(history_file(folder_) += suffix, error);
+  }
+  locks_.reset();
+  locks_ = std::make_unique<RunLocks>(folder_, Access::kWrite);
+  run_ = locks_->claim(run_);
+  writer_ = std::make_unique<HistoryWriter>(folder_, setup_, run_);
+  return *writer_;
+}
+
+void HistoryStore::set_aside(std::string_view damage) {
+  const std::string file = history_file(folder_);
+  std::error_code missing;
+  std::filesystem::rename(file + "-wal", file + ".damaged-wal", missing);
+  std::filesystem::remove(file + "-shm", missing);
+  std::filesystem::rename(file, file + ".damaged");
+  log_warn("the history is damaged, so a new one is begun",
+           {{"reason", damage}, {"kept_as", file + ".damaged"}});
 }
 
 }  // namespace filprove::telemetry

@@ -1,4 +1,4 @@
-// Sizes and times in words.
+// Sizes, times and other values in words.
 
 export function size(bytes) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
@@ -23,3 +23,26 @@ export function moment(when) {
 
 export const changesText = (changes) =>
   changes.map(({ name, before, after }) => `${name}: ${before} → ${after}`).join("; ");
+
+// Too small a difference to show has no sign.
+export const signedTime = (ms) => (Math.abs(ms) < 0.05 ? time(0) : `${ms < 0 ? "−" : "+"}${time(Math.abs(ms))}`);
+export const wholeTime = (seconds) => time(1000 * Math.ceil(seconds));
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const sentence = (text) => text.trim().replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+
+// "UTC+01:00".
+export const timeZone = () => new Intl.DateTimeFormat("en", { timeZoneName: "longOffset" })
+  .formatToParts().find(({ type }) => type === "timeZoneName").value.replace("GMT", "UTC");
+
+// As one word of a shell's command line.
+export const quoted = (text) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+// What a finished job had left before its deadline. A "~" marks an estimate.
+export function marginText({ outcome, deadline_margin_seconds, estimated_margin_seconds }) {
+  const seconds = deadline_margin_seconds ?? estimated_margin_seconds;
+  if (seconds === null || !["done", "timed_out"].includes(outcome)) return "";
+  return `${deadline_margin_seconds === null ? "~" : ""}${signedTime(1000 * seconds).replace("+", "")}`;
+}
+
+export const sectorsText = (sectors, most) =>
+  sectors.slice(0, most).join(", ") + (sectors.length > most ? ` +${sectors.length - most}` : "");

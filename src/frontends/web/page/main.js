@@ -1,7 +1,9 @@
 // Chooses the view that the address names, and keeps it current.
-import { get } from "./api.js";
+import { parameters, returnToPlace, showParameters, viewName } from "./address.js";
+import { get, own } from "./api.js";
 import { byId } from "./dom.js";
-import { drawHealth, drawOutage } from "./health.js";
+import { refreshFleet } from "./fleet.js";
+import { drawHealth, drawOutage, noteRestart } from "./health.js";
 import { refreshJob } from "./job.js";
 import { refreshJobs, refreshLatest } from "./jobs.js";
 import { drawNow } from "./now.js";
@@ -12,19 +14,27 @@ const POLL_MS = 1000;
 // The history is asked again when this daemon has recorded a job, and otherwise this rarely.
 const HISTORY_POLL_MS = 10000;
 
-// For each view, what asks the history.
-const VIEWS = new Map([["now", [refreshLatest]], ["history", [refreshJobs, refreshTrend]], ["job", [refreshJob]]]);
+const VIEWS = new Map([
+  ["now", { title: "Now", loaders: [refreshLatest] }],
+  ["history", { title: "History", loaders: [refreshJobs, refreshTrend] }],
+  ["fleet", { title: "Fleet", loaders: [refreshFleet] }],
+  ["job", { title: "Job", loaders: [refreshJob] }],
+]);
+const currentView = () => (VIEWS.has(viewName()) ? viewName() : "now");
 
-function currentView() {
-  const name = location.hash.slice(1).split("?")[0];
-  return VIEWS.has(name) ? name : "now";
+function showTitle() {
+  const state = byId("state").textContent;
+  const view = `${VIEWS.get(currentView()).title} ${parameters().number ?? ""}`.trim();
+  document.title = [["serving", "connecting"].includes(state) ? "" : `(${state})`, view, "·", location.host, "· filprove"]
+    .join(" ").trim();
 }
 
 let asked = { at: 0, recorded: null };
 
-function askHistory(recorded = asked.recorded) {
+async function askHistory(recorded = asked.recorded) {
   asked = { at: Date.now(), recorded };
-  for (const refresh of VIEWS.get(currentView())) refresh();
+  await Promise.all(VIEWS.get(currentView()).loaders.map((refresh) => refresh()));
+  showTitle();
 }
 
 function showView() {
@@ -32,35 +42,54 @@ function showView() {
     byId(`view-${name}`).hidden = name !== currentView();
     byId(`to-${name}`)?.setAttribute("aria-current", name === currentView() ? "page" : "false");
   }
+  // A tab leads back to its view as it was left.
+  if (viewName() === currentView()) byId(`to-${currentView()}`)?.setAttribute("href", location.hash);
+  showParameters(currentView());
+  showTitle();
   drawTimeline();
-  askHistory();
+  return askHistory();
+}
+
+// After a link, Back or Forward, or a load of the page.
+async function arrive() {
+  const place = history.state;
+  if (!place) {
+    byId("view-job").hidden = currentView() !== "job";
+    byId("view-job").focus();
+    scrollTo(0, 0);
+  }
+  await showView();
+  if (place) returnToPlace(place);
 }
 
 async function poll() {
-  let status;
+  const before = own.status;
   try {
-    status = await get("status");
-    await followTimeline(status);
+    const status = await get("status");
+    if (await followTimeline(status)) noteRestart(before, await get("status"));
+    own.status = status;
   } catch {
-    return drawOutage();
+    drawOutage();
+    return;
   }
-  drawHealth(status);
-  drawNow(status);
+  drawHealth(own.status);
+  drawNow(own.status);
   if (currentView() === "now") drawTimeline();
-  const recorded = status.history?.recorded_jobs ?? null;
-  if (recorded !== asked.recorded || Date.now() - asked.at > HISTORY_POLL_MS) askHistory(recorded);
+  const recorded = own.status.history?.recorded_jobs ?? null;
+  if (before && (recorded !== asked.recorded || Date.now() - asked.at > HISTORY_POLL_MS)) askHistory(recorded);
+  asked.recorded = recorded;
 }
 
 addEventListener("resize", () => currentView() === "now" ? drawTimeline() : askHistory());
-addEventListener("hashchange", () => {
-  showView();
-  if (currentView() !== "job") return;
-  byId("view-job").focus();
-  scrollTo(0, 0);
-});
+addEventListener("hashchange", arrive);
+addEventListener("parameterschange", showView);
+// The other hosts are followed even while this one does not answer.
+setInterval(() => currentView() === "fleet" && refreshFleet(), POLL_MS);
 
-showView();
+await poll();
+arrive();
 for (;;) {
-  await poll();
   await new Promise((resume) => setTimeout(resume, POLL_MS));
+  await poll();
+  showTitle();
 }

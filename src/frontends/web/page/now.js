@@ -1,7 +1,7 @@
-// The present state: devices, memory, the queue, keys and failures.
-import { element, fill } from "./dom.js";
-import { size, time } from "./format.js";
-import { jobLink, legend, meter, pill, swatch, table, wrapped } from "./widgets.js";
+// The present state: devices, memory, the queue, keys, sessions with a miner, and failures.
+import { byId, element, fill } from "./dom.js";
+import { counted, quoted, size, time, wholeTime } from "./format.js";
+import { commandLine, jobLink, legend, meter, pill, soft, swatch, table, wrapped } from "./widgets.js";
 
 const plainId = (id) => element("span", { class: "text id", "data-key": id }, id);
 
@@ -31,19 +31,32 @@ function deviceCard(device) {
 // The engine's stage "proving" begins when a job is ready for a device, which may be taken.
 function stageOf(job, devices) {
   const onDevice = devices.some((device) => device.lanes.some((lane) => lane.job_id === job.job_id));
-  if (job.waiting_for) return wrapped(`waiting: ${job.waiting_for}`);
+  const reason = job.reason ?? job.waiting_for;
+  if (reason) return wrapped(`${job.state.replaceAll("_", " ")}: ${reason}`);
   return job.stage === "proving" && !onDevice && job.steps_done < job.steps ? "waiting for a device" : job.stage;
 }
 
 function keyUse({ users, idle_secs }) {
-  if (users) return `${users} ${users === 1 ? "job" : "jobs"}`;
-  return idle_secs === null ? "not open" : `idle ${time(1000 * Math.ceil(idle_secs))}`;
+  if (users) return counted(users, "job");
+  return idle_secs === null ? "not open" : `idle ${wholeTime(idle_secs)}`;
 }
 
 const derivationLine = ({ circuit_id, state, percent, problem }) =>
   element("p", "soft", `Derived key for ${circuit_id}: ${Math.floor(percent)}%, ${state}${problem ? `: ${problem}` : ""}`);
 
-export function drawNow({ devices, memory, queue, keys, derivations, failures }) {
+const noKeys = (folder) => element("div", "", soft(`There is no key in ${folder}. Fetch those that this host is to serve, as in`),
+  commandLine(`filprove params fetch wpost-32g --params ${quoted(folder)}`));
+
+function drawLinks(links) {
+  byId("links-panel").hidden = links.length === 0;
+  fill("links", table(["Session", "State", "Last call", "Problem"], links.map((link) => [
+    link.name, link.name, pill(link.registered ? "registered" : "not registered"),
+    link.last_call_secs_ago === null ? "never" : `${wholeTime(link.last_call_secs_ago)} ago`, wrapped(link.problem),
+  ]), ""));
+}
+
+export function drawNow({ devices, memory, queue, calls, keys, key_folder, derivations, links, failures }) {
+  drawLinks(links);
   fill("devices", ...devices.map(deviceCard));
 
   const uses = [[memory.key_bytes, "#2f62d9", "keys"], [memory.work_bytes, "#c9730a", "witnesses and scratch"],
@@ -53,20 +66,25 @@ export function drawNow({ devices, memory, queue, keys, derivations, failures })
     meter(memory.total_bytes, ...uses),
     legend(uses.map(([bytes, color, name]) => [swatch(color), `${name} ${size(bytes)}`])));
 
-  fill("queue", table(["Job", "Circuit", "Priority", "Stage", "Steps", "Age"], queue.map((job) => [
-    job.job_id, plainId(job.job_id), job.circuit_id ?? job.proof_kind, pill(job.priority),
-    stageOf(job, devices), stepsOf(job), time(1000 * job.age_secs),
-  ]), "No job is waiting."));
+  fill("queue", table(["Job", "Circuit", "Priority", "Stage", "Steps", "Age"], [
+    ...queue.map((job) => [job.job_id, plainId(job.job_id), job.circuit_id ?? job.proof_kind, pill(job.priority),
+      stageOf(job, devices), stepsOf(job), time(1000 * job.age_secs)]),
+    ...calls.map((call) => [`call ${call.job_id}`, plainId(call.job_id), call.proof_kind, "",
+      wrapped(`not admitted yet: ${call.reason}`), "", time(1000 * call.age_secs)]),
+  ], "No job is waiting."));
 
-  fill("keys", table(["Circuit", "Tier", "State", "File", "On GPU", "In memory", "Use"], keys.map((key) => [
-    key.circuit_id, key.circuit_id + (key.derived ? " (derived)" : ""), pill(key.tier), pill(key.state),
-    size(key.file_bytes), size(key.device_bytes), size(key.host_bytes), keyUse(key),
-  ]), "The key folder holds no key."),
-  ...keys.filter((key) => key.problem).map((key) => element("p", "soft", `${key.circuit_id}: ${key.problem}`)),
-  ...derivations.filter(({ state }) => state !== "done").map(derivationLine));
+  const keyRows = keys.map((key) => [
+    key.circuit_id, wrapped(`${key.circuit_id}${key.derived ? " (derived)" : ""}${key.required ? " (required)" : ""}`),
+    pill(key.tier), pill(key.state), size(key.file_bytes), size(key.device_bytes), size(key.host_bytes), keyUse(key),
+  ]);
+  fill("keys", keys.length ? table(["Circuit", "Tier", "State", "File", "On GPU", "In memory", "Use"], keyRows) : noKeys(key_folder),
+    ...keys.filter((key) => key.problem).map((key) => element("p", "soft", `${key.circuit_id}: ${key.problem}`)),
+    ...derivations.filter(({ state }) => state !== "done").map(derivationLine));
 
+  // Of the jobs that were stopped, only those whose deadline passed count as failures.
   fill("failures", table(["When", "Job", "Kind", "Fault", "Reason"], failures.map((failure) => [
-    `${failure.job_id} ${failure.reason}`, `${time(1000 * Math.ceil(failure.secs_ago))} ago`,
-    wrapped(jobLink({ job: failure.job_id })), failure.proof_kind, pill(failure.fault, "bad"), wrapped(failure.reason),
+    `${failure.job_id} ${failure.reason}`, `${wholeTime(failure.secs_ago)} ago`,
+    wrapped(jobLink({ job: failure.job_id, at: failure.time })), failure.proof_kind,
+    pill(failure.fault === "cancelled" ? "timed_out" : failure.fault, "bad"), wrapped(failure.reason),
   ]), "None."));
 }

@@ -42,7 +42,7 @@ export function spanBlocks(view, spans, mostRows) {
   return placed.map(([span, row]) => {
     const text = spanText(span);
     const node = block(view, span, "span", ends.length > 2 ? "" : span.phase, span.job ? `${text}\n${span.job}` : text);
-    Object.assign(node.dataset, { key: `${span.from} ${text}`, text, job: span.job ?? "" });
+    Object.assign(node.dataset, { key: `${span.from} ${text}`, text, job: span.job ?? "", at: span.time ?? "" });
     return styled(node, {
       background: PHASE_COLORS.get(span.phase) ?? "gray",
       top: `${(100 * row) / ends.length}%`, height: `calc(${100 / ends.length}% - ${ends.length > 1 ? 1 : 0}px)`,
@@ -87,8 +87,8 @@ export class SpanChooser {
 
   #words() {
     if (!this.#chosen) return [element("span", "soft", "Tap or click a span, or use the arrow keys on a row.")];
-    const { text, job } = this.#chosen;
-    return job ? [`${text}, job `, jobLink({ job })] : [text];
+    const { text, job, at } = this.#chosen;
+    return job ? [`${text}, job `, jobLink({ job, at })] : [text];
   }
 
   #choose(node) {

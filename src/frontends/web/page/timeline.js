@@ -52,14 +52,20 @@ function deviceRows(view, device, spans, jobless) {
 const timelineChooser = new SpanChooser("timeline");
 let live = null;  // the daemon's latest spans and status
 let paused = null;  // what was live when Pause was pressed
+let onScreen = [];
 
 export function drawTimeline() {
   if (!live) return;
   const { status, spans, now } = paused ?? live;
-  const shown = Number(byId("window").value);
+  const shown = Number(byId("window").value) || LONGEST_WINDOW_MS;
   const view = viewOf(byId("timeline"), now - shown, now);
   const visible = spans.filter((span) => span.to > view.from).sort((a, b) => a.from - b.from);
-  const unfinished = status.queue.map((job) => ({ from: now - 1000 * job.age_secs, to: now }));
+  onScreen = visible;
+  const sinceArrival = (job) => ({ from: now - 1000 * job.age_secs, to: now });
+  const unfinished = status.queue.map(sinceArrival);
+  const waiting = [...status.calls, ...status.queue.filter((job) => job.stage === "queued")];
+  const longestWait = sinceArrival({ age_secs: Math.max(...waiting.map((job) => job.age_secs)) });
+  const stillWaiting = waiting.length ? [block(view, longestWait, "running", "", `${waiting.length} waiting`)] : [];
   const jobless = uncovered([...visible, ...unfinished], { from: Math.max(view.from, 0), to: now });
   const waits = visible.filter((span) => span.phase === "queue");
   const onHost = visible.filter((span) => span.device === "host" && span.phase !== "queue");
@@ -67,7 +73,8 @@ export function drawTimeline() {
   fill("timeline",
     ...status.devices.flatMap((device) => deviceRows(view, device, visible, jobless)),
     laneRow("host", "", 40, spanBlocks(view, onHost, MOST_HOST_ROWS)),
-    laneRow("queue", "", 28, spanBlocks(view, waits, MOST_HOST_ROWS)),
+    laneRow("queue", waiting.length ? `${waiting.length} waiting` : "", 28,
+      [...stillWaiting, ...spanBlocks(view, waits, MOST_HOST_ROWS)]),
     element("div", "axis", ...ticks.map((share) =>
       element("span", "", share ? `−${time(shown * share)}` : paused ? "paused" : "now"))),
     timelineChooser.line(),
@@ -76,19 +83,38 @@ export function drawTimeline() {
   timelineChooser.mark();
 }
 
-// Fetches the spans that ended since the last call. Another daemon's spans are never mixed in.
+// Fetches the spans that ended since the last call. Another daemon's spans are never mixed in:
+// returns whether one has taken over.
 export async function followTimeline(status) {
   let page = await get("timeline", { since: live?.cursor ?? 0 });
-  const restarted = page.run !== live?.run;
-  if (restarted && live) page = await get("timeline", { since: 0 });
-  const spans = [...(restarted ? [] : live.spans), ...page.spans.map(asInterval)]
+  const restarted = live !== null && page.run !== live.run;
+  if (restarted) page = await get("timeline", { since: 0 });
+  const spans = [...(restarted || !live ? [] : live.spans), ...page.spans.map(asInterval)]
     .filter((span) => span.to > page.now_ms - LONGEST_WINDOW_MS);
   live = { status, spans, now: page.now_ms, cursor: page.next, run: page.run };
+  return restarted;
 }
 
+// The daemon has gone on since the pause, and may have forgotten these spans, so their trace is made here.
+function traceOf(spans) {
+  const events = [...Map.groupBy(spans, (span) => span.device)].flatMap(([name, some], index) => {
+    const pid = index + 1;
+    const ends = [];  // viewers drop spans of one row that overlap
+    return [{ ph: "M", name: "process_name", pid, args: { name } }, ...some.map(({ phase, from, to, job, bytes, partition }) => {
+      const row = [...ends, 0].findIndex((end) => end <= from);
+      ends[row] = to;
+      return { ph: "X", name: phase, pid, tid: 1000 * pid + row, ts: 1000 * from, dur: 1000 * (to - from), args: { job, bytes, partition } };
+    })];
+  });
+  return new Blob([JSON.stringify({ displayTimeUnit: "ms", traceEvents: events })], { type: "application/json" });
+}
+
+byId("trace").addEventListener("click", ({ target }) => {
+  URL.revokeObjectURL(target.href);
+  target.href = paused ? URL.createObjectURL(traceOf(onScreen)) : "trace";
+});
 byId("pause").addEventListener("click", () => {
   paused = paused ? null : live;
   fill("pause", paused ? "Resume" : "Pause");
   drawTimeline();
 });
-byId("window").addEventListener("change", drawTimeline);

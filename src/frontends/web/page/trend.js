@@ -1,4 +1,5 @@
 // The chart of proof time over days, with slow jobs, changes of setup and regressions marked.
+import { parameters } from "./address.js";
 import { get, loader } from "./api.js";
 import { byId, element, fill, shape } from "./dom.js";
 import { changesText, moment, time } from "./format.js";
@@ -23,10 +24,11 @@ function marksOf({ setup_changes, regressions }) {
   ].sort((a, b) => Date.parse(a.when) - Date.parse(b.when)).slice(-MOST_MARKS);
 }
 
-function markShapes(marks, x) {
+// Badges move aside, so that each is whole and none hides another.
+function markShapes(marks, x, width) {
   let badge = Number.NEGATIVE_INFINITY;
   return marks.flatMap(({ when, tone }, index) => {
-    badge = Math.max(x(when), badge + 18);
+    badge = Math.min(Math.max(x(when), badge + 18), width - 9 - 18 * (marks.length - 1 - index));
     return [
       shape("line", { class: `mark ${tone}`, x1: x(when), x2: x(when), y1: 18, y2: CHART.height - CHART.bottom }),
       shape("circle", { class: `mark-badge ${tone}`, cx: badge, cy: 10, r: 8 }),
@@ -60,7 +62,7 @@ function chartOf({ circuit, points, slow_jobs }, marks, width) {
     shape("polyline", { class: "curve", points: path(points, "seconds") }),
     ...points.slice(0, points.length > 50 ? 0 : 50).map((point) =>
       shape("circle", { class: "dot", cx: x(point.time), cy: y(point.seconds), r: 2.5 })),
-    ...markShapes(marks, x),
+    ...markShapes(marks, x, width),
     // The list below reaches the same jobs by keyboard, without a hundred stops for Tab.
     ...slow_jobs.map((job) => shape("a", { href: jobAddress(job), tabindex: -1, "data-key": job.number },
       shape("circle", { class: "slow-dot", cx: x(job.started), cy: y(job.working_seconds), r: 3.5 },
@@ -68,8 +70,10 @@ function chartOf({ circuit, points, slow_jobs }, marks, width) {
 }
 
 function drawTrend({ series, trend }) {
-  fill("series", ...series.map(({ id, circuit, device }) =>
-    element("option", { value: id, "data-key": id }, `${circuit} on ${device}`)));
+  const nameOf = ({ circuit, device }) => `${circuit} ${device}`;
+  fill("series", ...series.map((each) =>
+    element("option", { value: nameOf(each), "data-key": each.id }, `${each.circuit} on ${each.device}`)));
+  if (trend) byId("series").value = nameOf(trend);
   byId("series").hidden = series.length === 0;
   if (!trend?.points.length) return fill("trend", soft("No proof was made in this period, other than cold starts."));
   const marks = marksOf(trend);
@@ -81,8 +85,10 @@ function drawTrend({ series, trend }) {
 }
 
 export const refreshTrend = loader(
-  () => get("trend", { series: byId("series").value, since: `${24 * byId("days").value}h` }),
+  () => {
+    const { chart = "", days = 7 } = parameters();
+    const [circuit, device] = chart.split(" ");
+    return get("trend", { circuit, device, since: `${24 * days}h` });
+  },
   drawTrend,
   (reason) => fill("trend", soft(reason)));
-
-for (const id of ["series", "days"]) byId(id).addEventListener("change", refreshTrend);

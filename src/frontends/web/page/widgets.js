@@ -1,18 +1,20 @@
 // The small parts that all views share.
+import { addressOf } from "./address.js";
 import { element, styled } from "./dom.js";
 
+// Each has a contrast of at least 4.5 to 1 with its white label.
 export const PHASE_COLORS = new Map(Object.entries({
-  queue: "#8b95a5", parse: "#8a6d4b", key_load: "#475569", witness: "#c9730a", upload: "#7d8c14",
-  evaluate: "#2f9e55", ntt: "#0e9498", msm_h: "#2f62d9", msm_bits: "#3b9ae1", msm_g1: "#7357d6",
-  msm_g2: "#b04fc4", assemble: "#c2527f", verify: "#1d6b4a",
+  queue: "#697386", parse: "#8a6d4b", key_load: "#475569", witness: "#b05e00", upload: "#6b7811",
+  evaluate: "#23824a", ntt: "#0b7f83", msm_h: "#2f56d9", msm_bits: "#1f78b8", msm_g1: "#7357d6",
+  msm_g2: "#a443b8", assemble: "#b94774", verify: "#1d6b4a",
 }));
 
 const TONES = Object.entries({
-  good: ["serving", "hot", "done", "official"],
+  good: ["serving", "hot", "done", "official", "registered"],
   busy: ["proving"],
   warn: ["draining", "degraded", "warm", "high", "slow", "development", "arriving", "cancelled"],
   bad: ["failed", "unreachable", "not ready", "critical", "timed_out", "refused", "interrupted",
-    "damaged", "unreadable", "missing"],
+    "damaged", "unreadable", "missing", "not registered"],
 });
 
 export const toneOf = (word) => TONES.find(([, words]) => words.includes(word))?.[0] ?? "soft";
@@ -20,11 +22,15 @@ export const pill = (word, tone = toneOf(word)) => element("span", `pill ${tone}
 export const soft = (text) => element("div", "soft", text);
 export const wrapped = (text) => (text ? element("span", "text", text) : "");
 
-export const jobAddress = ({ number, job }) =>
-  `#job?${new URLSearchParams(number === undefined ? { id: job } : { number })}`;
+export const commandLine = (text) => element("code", "id command", text);
+
+// A job has its number only in the history. Until then, its id and a moment of its life tell it
+// from a retry with the same id.
+export const jobAddress = ({ origin, number, job, at }) =>
+  (origin ? `${origin}/` : "") + addressOf("job", number === undefined ? { id: job, at } : { number });
 // Not draggable, so that dragging over it selects the id.
-export const jobLink = (job) =>
-  element("a", { class: "id", href: jobAddress(job), draggable: "false" }, job.job || "(no id)");
+export const jobLink = (job, text = job.job || "(no id)") =>
+  element("a", { class: "id", href: jobAddress(job), draggable: "false" }, text);
 
 export const swatch = (color, className = "") => styled(element("i", `swatch ${className}`), { background: color });
 export const legend = (entries) => element("div", "legend", ...entries.map((parts) => element("span", "", ...parts)));

@@ -1,13 +1,15 @@
-#include "frontends/web/status_json.h"
+#include "frontends/status_json.h"
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "engine/engine.h"
+#include "frontends/metrics.h"
 #include "telemetry/build_info.h"
-#include "telemetry/history/json.h"
 #include "telemetry/history/recorder.h"
+#include "telemetry/reports/json.h"
 
 namespace filprove::frontends {
 namespace {
@@ -23,6 +25,18 @@ std::string dump(const json& value) {
 std::string_view kind_name(filecoin::Kind kind) { return filecoin::names_of(kind).queue; }
 
 json or_null(bool present, json value) { return present ? std::move(value) : json(); }
+
+json text_or_null(const std::string& text) { return or_null(!text.empty(), text); }
+
+json absolute_or_null(const std::filesystem::path& path) {
+  std::error_code unknown;
+  return text_or_null(absolute(path, unknown).string());
+}
+
+std::string wall_text(Clock::time_point time) {
+  const auto wall = std::chrono::system_clock::now();
+  return telemetry::rfc3339(telemetry::wall_time(wall - (Clock::now() - time)));
+}
 
 json partition_or_null(int partition) { return or_null(partition != kAllPartitions, partition); }
 
@@ -89,9 +103,10 @@ json allocations(const Status& status) {
 
 json counters(const Status& status) {
   const engine::Counts total = status.total();
-  json all = {{"total_completed", total.completed}, {"total_failed", total.failed},
-              {"total_cancelled", total.cancelled}, {"total_refused", total.refused},
-              {"queue_depth", total.pending},       {"dropped_log_records", dropped_log_records()}};
+  json all = {{"total_completed", total.completed},          {"total_failed", total.failed},
+              {"total_cancelled", total.cancelled},          {"total_refused", total.refused},
+              {"total_timed_out", total.timed_out},          {"queue_depth", total.pending},
+              {"dropped_log_records", dropped_log_records()}};
   for (const auto& [kind, counts] : status.counts) {
     all["completed_by_kind"][kind_name(kind)] = counts.completed;
     all["failed_by_kind"][kind_name(kind)] = counts.failed;
@@ -116,26 +131,67 @@ json entry(const engine::JobStatus& job) {
           {"circuit_id", job.circuit ? json(job.circuit->name()) : json()},
           {"priority", engine::priority_name(job.priority)},
           {"stage", engine::stage_name(job.stage)},
-          {"waiting_for", or_null(!job.waiting_for.empty(), job.waiting_for)},
+          {"waiting_for", text_or_null(job.waiting_for)},
           {"age_secs", seconds(job.age)},
           {"steps", job.steps},
-          {"steps_done", job.steps_done}};
+          {"steps_done", job.steps_done},
+          {"state", job.state.empty() ? engine::stage_name(job.stage) : job.state},
+          {"reason", text_or_null(job.reason)},
+          {"caller", text_or_null(job.origin.caller)},
+          {"miner", or_null(job.origin.miner != 0, job.origin.miner)},
+          {"sector_count", job.origin.sectors.size()}};
+}
+
+json entry(const engine::CallStatus& call) {
+  return {{"job_id", call.id},
+          {"proof_kind", kind_name(call.kind)},
+          {"age_secs", seconds(call.age)},
+          {"reason", call.reason}};
+}
+
+json entry(const engine::Requirement& requirement) {
+  return {{"circuit_id", requirement.circuit.name()},
+          {"problem", text_or_null(requirement.problem)}};
+}
+
+json entry(const engine::LinkStatus& link) {
+  return {{"name", link.name},
+          {"registered", link.is_registered},
+          {"last_call_secs_ago",
+           link.last_call ? json(seconds(Clock::now() - *link.last_call)) : json()},
+          {"silent_storage", link.silent_storage},
+          {"problem", text_or_null(link.problem)}};
+}
+
+json post_results(const Metrics& metrics) {
+  json list = json::array();
+  for (const auto& [kind, tally] : metrics.post_tallies()) {
+    for (size_t result = 0; result < tally.results.size(); ++result) {
+      const auto& [total, last] = tally.results.at(result);
+      if (!last) continue;
+      list.push_back({{"proof_kind", kind_name(kind)},
+                      {"result", telemetry::kPostResults.at(result)},
+                      {"count", total},
+                      {"secs_ago", seconds(Clock::now() - *last)}});
+    }
+  }
+  return list;
 }
 
 json entry(const engine::DeviceStatus& device) {
   json lanes = json::array();
   for (const engine::LaneStatus& lane : device.lanes) {
     lanes.push_back({{"name", lane.name},
-                     {"job_id", or_null(!lane.job.empty(), lane.job)},
+                     {"job_id", text_or_null(lane.job)},
                      {"partition", partition_or_null(lane.partition)},
                      {"busy_secs", or_null(!lane.job.empty(), seconds(lane.busy))}});
   }
   return {{"name", device.name},
           {"ordinal", device.ordinal},
-          {"pci_address", or_null(!device.pci_address.empty(), device.pci_address)},
-          {"uuid", or_null(!device.uuid.empty(), device.uuid)},
+          {"pci_address", text_or_null(device.pci_address)},
+          {"uuid", text_or_null(device.uuid)},
           {"is_gpu", device.is_gpu},
-          {"problem", or_null(!device.problem.empty(), device.problem)},
+          {"problem", text_or_null(device.problem)},
           {"total_bytes", device.total_bytes},
           {"free_bytes", device.free_bytes},
           {"limit_bytes", device.limit_bytes},
@@ -147,13 +203,14 @@ json entry(const engine::DeviceStatus& device) {
 json entry(const engine::KeyStatus& key) {
   return {{"circuit_id", key.circuit.name()},
           {"state", state_name(key.state)},
-          {"problem", or_null(!key.problem.empty(), key.problem)},
+          {"problem", text_or_null(key.problem)},
           {"tier", engine::tier_name(key.tier)},
           {"derived", key.derived},
           {"file_bytes", key.file_bytes},
           {"device_bytes", key.device_bytes},
           {"host_bytes", key.host_bytes},
           {"users", key.users},
+          {"required", key.is_required},
           {"idle_secs", key.idle ? json(seconds(*key.idle)) : json()}};
 }
 
@@ -161,7 +218,7 @@ json entry(const keys::DerivationStatus& derivation) {
   return {{"circuit_id", derivation.circuit.name()},
           {"state", derivation.state_name()},
           {"percent", derivation.percent},
-          {"problem", or_null(!derivation.problem.empty(), derivation.problem)}};
+          {"problem", text_or_null(derivation.problem)}};
 }
 
 json entry(const engine::Failure& failure) {
@@ -169,11 +226,12 @@ json entry(const engine::Failure& failure) {
           {"proof_kind", kind_name(failure.kind)},
           {"fault", telemetry::fault_name(failure.fault)},
           {"reason", failure.reason},
-          {"secs_ago", seconds(Clock::now() - failure.when)}};
+          {"secs_ago", seconds(Clock::now() - failure.when)},
+          {"time", wall_text(failure.when)}};
 }
 
 json history(const telemetry::RecorderStatus& status) {
-  return {{"problem", or_null(!status.problem.empty(), status.problem)},
+  return {{"problem", text_or_null(status.problem)},
           {"recorded_jobs", status.recorded_jobs},
           {"dropped_jobs", status.dropped_jobs},
           {"dropped_requests", status.dropped_requests},
@@ -190,7 +248,9 @@ json entries(const std::vector<Item>& items) {
 
 }  // namespace
 
-std::string status_json(const Status& status, const telemetry::Recorder* recorder) {
+std::string status_json(const FrontendContext& context, const std::vector<std::string>& fleet) {
+  const Status status = context.engine.status();
+  const telemetry::Recorder* recorder = context.recorder;
   using State = engine::PartitionState;
   const size_t synthesizing = partitions_in(status, State::kSynthesizing);
   const size_t with_witness =
@@ -198,9 +258,13 @@ std::string status_json(const Status& status, const telemetry::Recorder* recorde
   const std::string unready = status.unready();
   return dump({{"version", telemetry::version()},
                {"commit", telemetry::commit()},
+               {"host", telemetry::host_name()},
+               {"state_folder", absolute_or_null(context.state_folder)},
+               {"key_folder", absolute_or_null(context.key_folder)},
+               {"fleet", fleet},
                {"state", status.state()},
                {"ready", unready.empty()},
-               {"unready_reason", or_null(!unready.empty(), unready)},
+               {"unready_reason", text_or_null(unready)},
                {"waiting_calls", status.total().waiting},
                {"uptime_secs", seconds(status.uptime)},
                {"memory", memory(status.memory)},
@@ -220,6 +284,10 @@ std::string status_json(const Status& status, const telemetry::Recorder* recorde
                  {"pending_handles", 0}}},
                {"history", recorder != nullptr ? history(recorder->status()) : json()},
                {"queue", entries(status.jobs)},
+               {"calls", entries(status.calls)},
+               {"required", entries(status.required)},
+               {"links", entries(status.links)},
+               {"post", post_results(context.metrics)},
                {"devices", entries(status.devices)},
                {"keys", entries(status.keys)},
                {"derivations", entries(status.derivations)},
@@ -234,6 +302,7 @@ std::string timeline_json(const telemetry::TimelinePage& page, Clock::time_point
                      {"device", span.device},
                      {"partition", partition_or_null(span.partition)},
                      {"start_ms", engine::milliseconds(span.start - origin)},
+                     {"time", wall_text(span.start + span.duration / 2)},
                      {"ms", engine::milliseconds(span.duration)},
                      {"bytes", span.bytes}});
   }

@@ -1,4 +1,4 @@
-#include "telemetry/history/shifts.h"
+#include "telemetry/shifts.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "telemetry/history/nvml.h"
+#include "telemetry/nvml.h"
 
 #include <dlfcn.h>
 #include <nvml.h>

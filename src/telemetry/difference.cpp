@@ -1,4 +1,4 @@
-#include "telemetry/history/difference.h"
+#include "telemetry/difference.h"
 
 #include <absl/strings/str_join.h>
 

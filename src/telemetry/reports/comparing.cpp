@@ -1,4 +1,4 @@
-#include "telemetry/history/comparing.h"
+#include "telemetry/reports/comparing.h"
 
 #include <algorithm>
 
@@ -58,6 +58,10 @@ std::optional<SeriesComparison> compare_series(HistoryReader& history, const Ser
   }
   if (result.before.empty() || result.after.empty()) return std::nullopt;
   result.difference = difference_between(result.before, result.after, threshold);
+  if (!result.difference.times.total.noise) {  // one proof says nothing about the scatter
+    result.difference.times.verdict = Verdict::kSame;
+    for (PhaseChange& phase : result.difference.times.phases) phase.verdict = Verdict::kSame;
+  }
   return result;
 }
 

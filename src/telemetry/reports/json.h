@@ -27,6 +27,7 @@ Json as_json(const Entry& entry);
 Json as_json(const JobReport& report);
 Json as_json(const Changed& change);
 Json as_json(const Regression& regression);
+Json as_json(const Summary& summary);
 
 template <class Item>
 Json as_json(const std::vector<Item>& items);
@@ -34,6 +35,9 @@ Json as_json(const std::vector<Item>& items);
 // Proof times of a series over a period, in a bounded number of points, with the slow jobs, the
 // changes of setup and the regressions.
 Json trend_json(HistoryReader& history, const Series& series, Period period);
+
+// The name of this machine.
+const std::string& host_name();
 
 // The job's spans for Perfetto, on the wall clock.
 std::string trace_of(const Entry& entry);

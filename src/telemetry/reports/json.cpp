@@ -1,6 +1,10 @@
-#include "telemetry/history/json.h"
+#include "telemetry/reports/json.h"
+
+#include <unistd.h>
 
 #include <algorithm>
+#include <climits>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "telemetry/history/kept_requests.h"
@@ -17,6 +21,8 @@ constexpr size_t kJobsInPoint = 200;
 constexpr size_t kMaxSlowJobs = 100;
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
 
 // In the order in which phases run.
 Json phases_json(const Numbers& phases) {
@@ -76,11 +82,30 @@ JobReport::JobReport(HistoryReader& history, const std::filesystem::path& state_
   changes = changes_between(usual, {&entry, 1});
 }
 
+const std::string& host_name() {
+  static const std::string name = [] {
+    std::array<char, HOST_NAME_MAX + 1> text{};
+    gethostname(text.data(), text.size() - 1);
+    return std::string(text.data());
+  }();
+  return name;
+}
+
 Json as_json(const Entry& entry) {
+  const Json margin = or_null(entry.margin());
+  Json deadline;
+  if (entry.allowed_seconds) {
+    deadline = rfc3339(entry.started +
+                       std::chrono::microseconds(std::llround(1e6 * *entry.allowed_seconds)));
+  }
   return {{"number", entry.number},
+          {"host", host_name()},
           {"job", entry.job},
           {"kind", entry.kind},
           {"circuit", text_or_null(entry.circuit)},
+          {"caller", text_or_null(entry.caller)},
+          {"miner", entry.miner == 0 ? Json() : Json(entry.miner)},
+          {"sectors", entry.sectors},
           {"priority", entry.priority},
           {"outcome", entry.outcome},
           {"fault", text_or_null(entry.fault)},
@@ -88,6 +113,9 @@ Json as_json(const Entry& entry) {
           {"started", rfc3339(entry.started)},
           {"seconds", entry.seconds},
           {"working_seconds", entry.working_seconds},
+          {"deadline", deadline},
+          {"deadline_margin_seconds", entry.deadline_is_estimate ? Json() : margin},
+          {"estimated_margin_seconds", entry.deadline_is_estimate ? margin : Json()},
           {"phases", phases_json(entry.phases)},
           {"device", text_or_null(entry.device)},
           {"cold", entry.cold},
@@ -128,6 +156,41 @@ Json as_json(const Regression& regression) {
           {"cause_seconds", regression.phase_seconds},
           {"changes", as_json(regression.changes)},
           {"text", regression.sentence()}};
+}
+
+Json as_json(const Summary& summary) {
+  Json json = {{"host", host_name()},
+               {"measured_seconds", summary.measured_seconds},
+               {"circuits", Json::array()},
+               {"cards", Json::array()},
+               {"speeds", Json::array()}};
+  for (const auto& [name, work] : summary.work) {
+    Json outcomes = Json::object();
+    for (const std::string_view outcome : kOutcomes) outcomes[outcome] = 0;
+    outcomes.update(work.outcomes);
+    const bool has_proofs = work.outcomes.contains("done");
+    json["circuits"].push_back(
+        {{"circuit", name},
+         {"outcomes", outcomes},
+         {"median_seconds", has_proofs ? Json(work.median_seconds) : Json()},
+         {"slowest_seconds", has_proofs ? Json(work.slowest_seconds) : Json()},
+         {"least_margin", work.tightest_post ? as_json(*work.tightest_post) : Json()},
+         {"sectors_per_day", or_null(work.sectors_per_day)},
+         {"spare_sectors_per_day", or_null(work.spare_sectors_per_day)}});
+  }
+  for (const auto& [device, card] : summary.cards) {
+    json["cards"].push_back(
+        {{"device", device}, {"model", text_or_null(card.model)}, {"busy", card.busy}});
+  }
+  for (const Summary::Speed& speed : summary.speeds) {
+    json["speeds"].push_back({{"circuit", speed.series.circuit},
+                              {"device", speed.series.device},
+                              {"model", text_or_null(speed.model)},
+                              {"proofs", speed.proofs},
+                              {"working_seconds", speed.working_seconds},
+                              {"phases", phases_json(speed.phases)}});
+  }
+  return json;
 }
 
 Json trend_json(HistoryReader& history, const Series& series, Period period) {
