@@ -20,6 +20,13 @@ def digests(folder: Path) -> dict[str, str]:
     }
 
 
+def undo_pc2(folder: Path) -> None:
+    for pattern in ("*tree-c*", "*tree-r*", "?_aux"):
+        for path in (folder / "cache").glob(pattern):
+            path.unlink()
+    shutil.copyfile(folder / "staged", folder / "replica")
+
+
 class Sector:
     """Sealed and then updated by the reference. t_aux names the folder, so we work in the same."""
 
@@ -31,10 +38,7 @@ class Sector:
         self.files = digests(folder)
 
     def undo_pc2(self) -> None:
-        for pattern in ("*tree-c*", "*tree-r*", "?_aux"):
-            for path in (self.old / "cache").glob(pattern):
-                path.unlink()
-        shutil.copyfile(self.old / "staged", self.old / "replica")
+        undo_pc2(self.old)
 
     def undo_update(self) -> None:
         for path in (self.new / "cache").iterdir():

@@ -8,7 +8,7 @@ import time
 import cases
 import pytest
 from harness import BIN, filprove, oracle, run, started
-from sector_files import HERE, KIB, Sector, digests
+from sector_files import HERE, KIB, Sector, digests, undo_pc2
 
 FULL = pytest.mark.full
 
@@ -44,6 +44,18 @@ def expect_the_references_files(sector: Sector) -> None:
 )
 def test_every_file_equals_the_references(size, layers, options, tmp_path):
     expect_the_references_files(Sector(tmp_path, size, "--layers", layers, *options.split()))
+
+
+@FULL
+def test_every_file_equals_the_references_at_512_mib(tmp_path):
+    """PC1 would take long, so the labels are the benchmark's random ones."""
+    size = 512 * KIB * KIB
+    filprove("bench", "pc2-512m", "--runs", 1, "--folder", tmp_path, *HERE)
+    sealed = (tmp_path / "pc2-512m-1").rename(tmp_path / "sealed")
+    with (sealed / "cache/sc-02-data-tree-d.dat").open("rb") as tree_d:
+        (sealed / "staged").write_bytes(tree_d.read(size))
+    undo_pc2(sealed)
+    expect_the_references_files(Sector(tmp_path, size, "--labelled"))
 
 
 @FULL

@@ -20,8 +20,10 @@ namespace {
 constexpr uint32_t kRowsAtOnce = 2;
 constexpr uint64_t kBeneathSecondRow = kTreeArity * kTreeArity;
 constexpr ptrdiff_t kBatchesReading = 2;
-// Small enough that a read is still in the processor's cache when its nodes are checked.
-constexpr size_t kReadNodes = kMiB / sizeof(Node);
+// A disk wants large reads. A copy from the page cache should still be in the processor's cache
+// when its nodes are checked.
+constexpr size_t kDirectReadNodes = 4 * kMiB / sizeof(Node);
+constexpr size_t kCachedReadNodes = 256 * kKiB / sizeof(Node);
 
 // Up to kRowsAtOnce rows above `below` nodes, and with `has_leaves` also a row of that length.
 struct Rows {
@@ -105,8 +107,11 @@ class Pipeline {
         [allocator](TreeHasher& hasher, Work& /*work*/) { *allocator = hasher.allocator(); });
     allocate_ = *allocator;
     constexpr uint64_t kPageBytes = 4096;
-    for (const NodeFile* source : sources_)
-      source->set_direct(batch_nodes_ * sizeof(Node) >= kPageBytes);
+    for (const NodeFile* source : sources_) {
+      const bool is_direct = source->set_direct(batch_nodes_ * sizeof(Node) >= kPageBytes);
+      read_nodes_.push_back(
+          std::min(is_direct ? kDirectReadNodes : kCachedReadNodes, batch_nodes_));
+    }
     const uint64_t batches = job_.shape.nodes / batch_nodes_;
     std::atomic<uint64_t> next = 0;
     // A thread frees its buffers while the others finish.
@@ -157,8 +162,8 @@ class Pipeline {
     std::future<void> replica_written;
     if (job_.task != Job::Task::kTreeR) {
       encoding_.apply(first, layers.back(), replica);
-      replica_written = std::async(std::launch::async,
-                                   [&] { write({{&job_.replica, first, replica}}, *tree.tally); });
+      replica_written =
+          std::async(std::launch::async, [&] { write(job_.replica, first, replica, *tree.tally); });
     }
 
     if (!batch->results) batch->results.emplace(batch_nodes_, has_c(), true, allocate_);
@@ -182,9 +187,9 @@ class Pipeline {
       if (!batch.inputs[i].owner) batch.inputs[i] = allocate_(batch_nodes_);
       lower_priority();
       const std::span<Node> nodes = batch.inputs[i].nodes;
-      for (size_t done = 0; done < nodes.size(); done += kReadNodes) {
+      for (size_t done = 0; done < nodes.size(); done += read_nodes_[i]) {
         work_.checkpoint();
-        const std::span<Node> part = nodes.subspan(done, std::min(kReadNodes, nodes.size() - done));
+        const std::span<Node> part = nodes.subspan(done, read_nodes_[i]);
         sources_[i]->read_elements(first + done, part);
         if (i < job_.layers.size()) require_no_hole(*sources_[i], first + done, part);
       }
@@ -201,47 +206,27 @@ class Pipeline {
     }
   }
 
-  struct Extent {
-    const NodeFile* file;
-    uint64_t position;
-    std::span<const Node> nodes;
-  };
-
-  static void write(const std::vector<Extent>& extents, Work& spans) {
-    constexpr size_t kWriteNodes = 8 * kMiB / sizeof(Node);
-    constexpr size_t kThreads = 4;
-    ScopedSpan span(spans, Phase::kWrite);
-    std::vector<Extent> parts;
-    for (const auto& [file, position, nodes] : extents) {
-      span.add_bytes(nodes.size_bytes());
-      for (size_t done = 0; done < nodes.size(); done += kWriteNodes) {
-        parts.push_back({file, position + done,
-                         nodes.subspan(done, std::min(kWriteNodes, nodes.size() - done))});
-      }
-    }
-    on_threads(parts.size(), kThreads, [&](size_t i) {
-      lower_priority();
-      parts[i].file->write(parts[i].position, parts[i].nodes);
-    });
+  static void write(const NodeFile& file, uint64_t position, std::span<const Node> nodes,
+                    Work& spans) {
+    const ScopedSpan span(spans, Phase::kWrite, kAllPartitions, nodes.size_bytes());
+    file.write(position, nodes);
   }
 
   // The results end with `last_row`, and lie above the base tree's leaves from `first_leaf` on.
   void store(const Results& results, uint32_t base_tree, uint32_t last_row, uint64_t first_leaf,
              Work& spans) const {
     results.compare();
-    std::vector<Extent> extents;
     const auto add = [&](const Rows& rows, const NodeFile& file, const RowLayout& layout) {
       uint32_t row = last_row + 1 - rows.rows.size();
       for (const std::span<Node> nodes : rows.rows) {
         if (row >= layout.first_row) {
-          extents.push_back({&file, layout.position(row, first_leaf >> (3 * row)), nodes});
+          write(file, layout.position(row, first_leaf >> (3 * row)), nodes, spans);
         }
         ++row;
       }
     };
     if (has_c()) add(results.c, job_.tree_c[base_tree], job_.shape.tree_c());
     add(results.r, job_.tree_r[base_tree], job_.shape.tree_r());
-    write(extents, spans);
   }
 
   // The rows above those of the batches.
@@ -270,6 +255,7 @@ class Pipeline {
   Work& work_;
   const uint64_t batch_nodes_;
   std::vector<const NodeFile*> sources_;
+  std::vector<size_t> read_nodes_;  // in one read of each source
   Allocator allocate_;
   PieceCutter cutter_;
   // If all batches read at once, the card would wait for the last of them.

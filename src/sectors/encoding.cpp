@@ -23,9 +23,9 @@ Encoding::Encoding(const Job& job, const Fr& comm_d) {
 // The map is linear, so nodes can pass for Montgomery forms without being converted.
 void Encoding::apply(uint64_t first, std::span<const Node> key, std::span<Node> data) const {
   for (size_t i = 0; i < data.size(); ++i) {
-    auto value = std::bit_cast<Fr>(data[i]);
+    auto& value = reinterpret_cast<Fr&>(data[i]);
     if (!rhos_.empty()) value *= rhos_[(first + i) >> region_bits_];
-    data[i] = std::bit_cast<Node>(value + std::bit_cast<Fr>(key[i]));
+    value += reinterpret_cast<const Fr&>(key[i]);
   }
 }
 

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
@@ -31,20 +29,6 @@ struct stat status_of(const NodeFile& file) {
   struct stat status{};
   if (fstat(file.descriptor(), &status) != 0) fail_on(Fault::kInput, "read", file.name());
   return status;
-}
-
-// On a RAM disk, pwrite takes turns on the file's lock, and mappings do not. The kernel does the
-// copy, so that a full disk or a file that shrinks is an error and not a signal.
-bool write_through_mapping(int descriptor, uint64_t offset, std::span<const uint8_t> bytes) {
-  const uint64_t slack = offset % sysconf(_SC_PAGESIZE);
-  void* pages = mmap(nullptr, slack + bytes.size(), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor,
-                     static_cast<off_t>(offset - slack));
-  if (pages == MAP_FAILED) return false;
-  const iovec from{const_cast<uint8_t*>(bytes.data()), bytes.size()};
-  const iovec to{static_cast<uint8_t*>(pages) + slack, bytes.size()};
-  const ssize_t count = process_vm_writev(getpid(), &from, 1, &to, 1, 0);
-  munmap(pages, slack + bytes.size());
-  return std::cmp_equal(count, bytes.size());
 }
 
 }  // namespace
@@ -103,6 +87,9 @@ void NodeFile::read(uint64_t first, std::span<Node> out) const {
 
 void NodeFile::read_elements(uint64_t first, std::span<Node> out) const {
   read(first, out);
+  uint64_t highest = 0;
+  for (const Node& node : out) highest = std::max(highest, node.back());
+  if (highest < kModulus.back()) return;
   const auto bad = std::ranges::find_if_not(out, [](const Node& node) { return is_reduced(node); });
   if (bad == out.end()) return;
   fail_file(Fault::kInput, name_, " is damaged: the node at byte ",
@@ -115,9 +102,10 @@ Fr NodeFile::element(uint64_t position) const {
   return Fr::from_limbs(node);
 }
 
-void NodeFile::set_direct(bool direct) const {
+bool NodeFile::set_direct(bool direct) const {
+  direct = direct && !is_in_memory_;
   const int flags = fcntl(descriptor(), F_GETFL) & ~O_DIRECT;
-  fcntl(descriptor(), F_SETFL, direct && !is_in_memory_ ? flags | O_DIRECT : flags);
+  return fcntl(descriptor(), F_SETFL, direct ? flags | O_DIRECT : flags) == 0 && direct;
 }
 
 void NodeFile::reserve(uint64_t nodes) const {
@@ -133,10 +121,8 @@ void NodeFile::reserve(uint64_t nodes) const {
 void NodeFile::write(uint64_t first, std::span<const Node> nodes) const {
   const uint64_t offset = first * sizeof(Node);
   const std::span bytes(reinterpret_cast<const uint8_t*>(nodes.data()), nodes.size_bytes());
-  const bool is_large = bytes.size() >= kMiB;
-  if (is_large && is_in_memory_ && write_through_mapping(descriptor(), offset, bytes)) return;
   if (!write_all(descriptor(), offset, bytes)) fail_to_write();
-  if (!is_large || is_in_memory_) return;
+  if (bytes.size() < kMiB || is_in_memory_) return;
   const auto start = static_cast<off_t>(offset);
   const auto length = static_cast<off_t>(bytes.size());
   constexpr unsigned kWriteAndWait =

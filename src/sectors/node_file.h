@@ -35,8 +35,8 @@ class NodeFile {
   void read_elements(uint64_t first, std::span<Node> out) const;
   [[nodiscard]] Fr element(uint64_t position) const;
   // Reads go past the page cache where the file system allows that. They must then cover whole
-  // pages of the file and of memory.
-  void set_direct(bool direct) const;
+  // pages of the file and of memory. Returns whether they do go past it.
+  bool set_direct(bool direct) const;  // NOLINT(*-nodiscard)
 
   // Sets the length, and takes the room on the disk.
   void reserve(uint64_t nodes) const;

@@ -22,23 +22,20 @@ namespace {
 namespace fs = std::filesystem;
 
 // Random nodes of 254 bits, the same for the same seed.
-sectors::NodeFile fill(const fs::path& path, uint64_t nodes, uint64_t seed, Work& work) {
-  constexpr uint64_t kPartNodes = 1 << 17;
-  constexpr size_t kThreads = 16;
-  sectors::NodeFile file = sectors::NodeFile::to_write(path);
+void fill(const fs::path& path, uint64_t nodes, uint64_t seed, Work& work) {
+  const sectors::NodeFile file = sectors::NodeFile::to_write(path);
   file.reserve(nodes);
-  sectors::on_threads(nodes / kPartNodes, kThreads, [&](size_t part) {
+  std::mt19937_64 random(seed);
+  std::vector<Node> part(1 << 17);
+  for (Node& node : part) node = {random(), random(), random(), random() >> 2};
+  for (uint64_t first = 0; first < nodes; first += part.size()) {
     work.checkpoint();
-    std::mt19937_64 random((seed << 32) + part);
-    std::vector<Node> values(kPartNodes);
-    for (Node& value : values) {
-      const uint64_t low = random();
-      const uint64_t high = random();
-      value = {low, high, low * high, (low + high) >> 2};
-    }
-    file.write(part * kPartNodes, values);
-  });
-  return file;
+    const uint64_t change = random();
+    for (Node& node : part) node[0] ^= change;
+    file.write(first, part);
+    if (seed == 0) work.progress("layers", first + part.size(), nodes);
+  }
+  file.flush();
 }
 
 // What PC1 leaves, but with random labels. Tree D comes last, so it shows that all is there.
@@ -47,14 +44,14 @@ void make_inputs(const sectors::Sector& sector, Work& work) {
   if (exists(tree_d)) return;
   create_directories(sector.cache);
   const sectors::Shape& shape = sector.shape;
-  for (uint32_t layer = 1; layer <= shape.layers; ++layer) {
-    fill(sector.cache / sectors::file_name(sectors::layer_id(layer)), shape.nodes, layer, work)
-        .flush();
-    work.progress("layers", layer, shape.layers);
-  }
+  // Writes to one file take turns, so the files are filled side by side. Number 0 is the data.
+  sectors::on_threads(shape.layers + 1, shape.layers + 1, [&](size_t layer) {
+    fill(layer == 0 ? sector.sealed : sector.cache / sectors::file_name(sectors::layer_id(layer)),
+         shape.nodes, layer, work);
+  });
   const sectors::NodeFile draft = sectors::NodeFile::to_write(tree_d.string() + ".partial");
   draft.reserve(shape.tree_d().nodes());
-  sectors::build_tree_d(shape, fill(sector.sealed, shape.nodes, 0, work), draft, work);
+  sectors::build_tree_d(shape, sectors::NodeFile::to_read(sector.sealed), draft, work);
   fs::rename(draft.name(), tree_d);
 }
 
