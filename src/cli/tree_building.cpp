@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/mutex.h"
 #include "cli/setup.h"
+#include "frontends/trees/client.h"
 #include "sectors/builder.h"
 
 namespace filprove::cli {
@@ -20,6 +21,22 @@ sectors::Build here(const daemon::Config& config) {
   };
 }
 
+std::filesystem::path sector_socket(const Options& options, const daemon::Config& config) {
+  const std::string& rpc =
+      options.server.empty() ? config.of<frontends::CuzkSettings>().listen : options.server;
+  const std::filesystem::path socket =
+      config.of<frontends::TreesSettings>().socket_for(frontends::Address::parse(rpc));
+  if (socket.empty() && !options.server.empty()) {
+    fail(Fault::kUsage, "a daemon builds trees only for its own host: give its Unix socket as ",
+         "--server, or set daemon.sector_socket in its configuration file and in this command's");
+  }
+  return socket;
+}
+
+sectors::Build through(const frontends::trees::Client& client) {
+  return [client](const sectors::Job& job, Work& work) { return client.build(job, work); };
+}
+
 }  // namespace
 
 void add_tree_server_flag(Command& command) {
@@ -27,14 +44,24 @@ void add_tree_server_flag(Command& command) {
 }
 
 sectors::Build trees_for_a_person(const Options& options) {
-  if (!options.server.empty())
-    fail(Fault::kUsage, "a daemon cannot build trees; leave out --server");
-  return here(configuration(options));
+  const daemon::Config config = configuration(options);
+  if (options.server.empty()) return here(config);
+  return through({sector_socket(options, config), "sector"});
 }
 
-sectors::Build trees_for_a_miner(const Options& options, const std::string& /*caller*/,
-                                 Clock::duration /*patience*/) {
-  return trees_for_a_person(options);
+sectors::Build trees_for_a_miner(const Options& options, const std::string& caller,
+                                 Clock::duration patience) {
+  const daemon::Config config = configuration(options);
+  const frontends::trees::Client client{sector_socket(options, config), caller, patience};
+  if (!options.server.empty()) return through(client);
+  if (!options.backend.empty() || client.socket.empty()) return here(config);
+  return [client, alone = here(config)](const sectors::Job& job, Work& work) {
+    const std::string problem = client.problem();
+    if (problem.empty()) return client.build(job, work);
+    log_info("no daemon answers, so this process builds the trees",
+             {{"socket", client.socket.string()}, {"reason", problem}});
+    return alone(job, work);
+  };
 }
 
 }  // namespace filprove::cli

@@ -11,7 +11,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PATIENCE_SECONDS, command, decode, eventually, refusal, result_of, run
+from support import (
+    PATIENCE_SECONDS,
+    Daemon,
+    command,
+    decode,
+    eventually,
+    refusal,
+    result_of,
+    run,
+    using,
+)
 
 # Naming a back end keeps the work in the process, away from any daemon of this host.
 HERE = ["--backend", "cpu", "--config", os.devnull]
@@ -250,3 +260,59 @@ def test_window_post_proves_a_batch_or_names_its_faults(daemon, tmp_path):
     winning = {**task, "proof_type": "StackedDrgWinning2KiBV1", "replicas": [lost]}
     [answer] = answers("winning_post", [winning], "--server", daemon.address)
     assert "sector 4 cannot be proved" in answer["err_msg"]
+
+
+def test_a_daemon_builds_the_same_trees_and_records_the_job(daemon, tmp_path):
+    sector = Sector(tmp_path, kib=32, number=21)
+    through = ["--server", daemon.address]
+    built = result_of(*sector.command("build", through))
+    files = sector.files()
+    assert (sector.build().hex(), sector.files()) == (built["comm_r"], files)
+    assert result_of(*sector.command("check", through))["provable"]
+
+    def recorded():
+        jobs = result_of("jobs", "--state", daemon.folder / "state")["jobs"]
+        return next((job for job in jobs if job["job"] == "pc2-f01000-21"), None)
+
+    job = eventually(recorded)
+    assert {"read", "tree_c", "tree_r", "write", "verify"} <= job["phases"].keys()
+
+    overwrite(sector.file("layer-1"), 0, bytes(32))
+    assert "layer-1.dat is damaged" in refusal(*sector.command("build", through))
+
+
+def test_a_processor_uses_the_configured_daemon_if_it_runs(keys, sector, tmp_path):
+    config = tmp_path / "config.toml"
+    config.write_text(
+        f'[daemon]\nlisten = "127.0.0.1:0"\nsector_socket = "{tmp_path}/sectors.sock"\n'
+    )
+    [alone] = answers("pc2", [sector.pc2_task()], "--config", config)
+    with Daemon(tmp_path, "serve", "-c", config, *using(keys), address="127.0.0.1:0") as daemon:
+        assert answers("pc2", [sector.pc2_task()], "--config", config) == [alone]
+        assert any(record.get("job") == "pc2-f01000-7" for record in daemon.log())
+    assert alone["err_msg"] is None
+
+
+def test_a_daemons_job_stops_with_its_caller_and_a_processor_outlives_its_daemon(keys, tmp_path):
+    sector = Sector(tmp_path, kib=8192)
+    environment = {**sector.lotus_environment(), "EXTSEAL_PC2_PROOF_TYPE": "6"}
+    address = f"unix://{tmp_path}/d.sock"
+
+    def pc2():
+        return subprocess.Popen(
+            command("processor", "lotus-pc2", "--server", address), env=environment
+        )
+
+    def is_building():
+        return sector.file("tree-c").with_suffix(".dat.partial").stat().st_size > 0
+
+    with Daemon(tmp_path, "serve", *using(keys)) as daemon:
+        with pc2() as killed:
+            eventually(lambda: daemon.get("/status")["queue"] and is_building())
+            killed.kill()
+        eventually(lambda: any("the caller has gone" in str(record) for record in daemon.log()))
+        patient = pc2()
+        eventually(lambda: daemon.get("/status")["queue"] and is_building())
+    with patient, Daemon(tmp_path, "serve", *using(keys)):
+        assert patient.wait(PATIENCE_SECONDS) == 0
+    assert {path.name for path in sector.cache.glob("*aux*")} == {"p_aux", "t_aux"}
