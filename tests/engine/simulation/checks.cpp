@@ -37,6 +37,12 @@ void World::check() {
   check_accounts();
 }
 
+void World::check_alarm(Time next_event) {
+  if (next_event == now_) return;
+  now_ = next_event - Clock::duration(1);
+  require(core_->step(Tick(), now_).empty(), "time alone changes nothing before the core's alarm");
+}
+
 void World::check_accounts() const {
   std::array<size_t, kJobClasses> slots{};
   for (const JobId id : open_calls_) {

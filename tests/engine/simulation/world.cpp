@@ -201,6 +201,7 @@ void World::run() {
     }
     const Time alarm = core_->state().wake_at.value_or(Time::max());
     if (agenda_.empty() && alarm == Time::max()) break;
+    if (one_in(4)) check_alarm(agenda_.empty() ? alarm : std::min(alarm, agenda_.begin()->first));
     if (agenda_.empty() || alarm < agenda_.begin()->first) {
       now_ = alarm;
       tell(Tick());

@@ -120,6 +120,7 @@ class World {
   void require(bool holds, const char* promise, JobId job = 0) const;
   void check();
   void check_accounts() const;
+  void check_alarm(Time next_event);
   void note_what_is_provable();
   void check_at_rest() const;
 
