@@ -15,6 +15,7 @@ void add_circuit(Command& parent);
 void add_sample(Command& parent);
 void add_params(Command& parent);
 void add_bench(Command& parent);
+void add_tune(Command& parent);
 void add_status(Command& parent);
 void add_drain(Command& parent);
 void add_jobs(Command& parent);
@@ -39,6 +40,7 @@ inline constexpr std::array kCommands = {
     add_sample,
     add_params,
     add_bench,
+    add_tune,
     add_status,
     add_drain,
     add_jobs,

@@ -10,6 +10,12 @@ if(FILPROVE_CUDA)
   set_target_properties(filprove_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
   target_compile_options(filprove_cuda PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:-O2 --expt-relaxed-constexpr -Werror=all-warnings -Xfatbin=-compress-all>)
+  # For testing: the code path of an earlier architecture, such as 75, built to run on an H100.
+  if(FILPROVE_CUDA_CODE_PATH)
+    set_target_properties(filprove_cuda PROPERTIES CUDA_ARCHITECTURES OFF)
+    target_compile_options(filprove_cuda PRIVATE
+      "-gencode=arch=compute_${FILPROVE_CUDA_CODE_PATH},code=sm_90" -DFILPROVE_RUNS_ON=900)
+  endif()
 else()
   add_library(filprove_cuda STATIC without_cuda.cpp)
 endif()

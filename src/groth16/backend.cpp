@@ -11,6 +11,8 @@ void LoadedKey::warm(uint64_t host_bytes, Work& work) {
     work.checkpoint();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
+  // Checks the points that came in the background.
+  fill_device(work);
 }
 
 }  // namespace filprove::groth16

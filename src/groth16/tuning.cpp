@@ -30,6 +30,16 @@ std::span<const Setting> settings() {
        "GPU: warps on a multiprocessor that hash a sector's trees"},
       {"merge_equal", &Tuning::merge_equal, 0, 1,
        "GPU: 1 adds up the points of equal witness values before the MSM"},
+      {"bands", &Tuning::bands, 1, 16,
+       "GPU: parts into which the H sum's windows are split, to be summed in turn"},
+      {"affine_waves", &Tuning::affine_waves, 1, 6,
+       "GPU: rounds in which a launch shares out its affine additions"},
+      {"xyzz_blocks", &Tuning::xyzz_blocks, 2, 4,
+       "GPU: blocks of the XYZZ kernel on a multiprocessor"},
+      {"ntt_blocks", &Tuning::ntt_blocks, 1, 2, "GPU: blocks of the NTT on a multiprocessor"},
+      {"ntt_slice", &Tuning::ntt_slice, 0, 9,
+       "GPU: the NTT's inner passes take 2^(18 + this) points at a time"},
+      {"vectors", &Tuning::vectors, 1, 2, "GPU: vectors of the domain that a quotient takes"},
   });
   return kSettings;
 }

@@ -21,9 +21,20 @@ FILPROVE_HOST_DEVICE uint32_t reverse_bits(uint32_t value, unsigned bits) {
   return static_cast<uint32_t>(uint64_t{value} << bits >> 32);
 }
 
-// Cuts an integer of `bits` bits, the top one zero, into windows of nearly equal width. Booth's
-// recoding gives each window a digit of magnitude at most 2^(width - 1) from the window's bits and
-// the one below it, so windows are independent.
+// Booth's recoding gives a window a digit of magnitude at most 2^(width - 1) from the window's bits
+// and the one below it, so windows are independent. `word(i)` gives bits 32 i to 32 i + 31 of the
+// integer.
+template <class Word>
+FILPROVE_HOST_DEVICE int32_t booth_digit(uint32_t start, uint32_t width, const Word& word) {
+  const uint32_t below = start == 0 ? 0 : start - 1;
+  uint64_t run = word(below / 32);
+  if ((start + width - 1) / 32 > below / 32) run |= uint64_t{word((below / 32) + 1)} << 32;
+  run = start == 0 ? run << 1 : run >> (below % 32);
+  const auto taken = static_cast<int32_t>(run & ((2U << width) - 1));
+  return ((taken + 1) >> 1) - ((taken >> width) << width);
+}
+
+// Cuts an integer of `bits` bits, the top one zero, into windows of nearly equal width.
 struct Windows {
   // The fewest windows that are at most `widest` bits wide.
   static constexpr Windows of_width(uint32_t bits, uint32_t widest) {
@@ -43,17 +54,10 @@ struct Windows {
         window, [&](uint32_t i) { return static_cast<uint32_t>(limbs[i / 2] >> (32 * (i % 2))); });
   }
 
-  // `word(i)` gives bits 32 i to 32 i + 31 of the integer.
   template <class Word>
   [[nodiscard]] FILPROVE_HOST_DEVICE int32_t digit_of_words(uint32_t window,
                                                             const Word& word) const {
-    const uint32_t size = width(window);
-    const uint32_t below = window == 0 ? 0 : start(window) - 1;
-    uint64_t run = word(below / 32);
-    if ((start(window + 1) - 1) / 32 > below / 32) run |= uint64_t{word((below / 32) + 1)} << 32;
-    run = window == 0 ? run << 1 : run >> (below % 32);
-    const auto taken = static_cast<int32_t>(run & ((2U << size) - 1));
-    return ((taken + 1) >> 1) - ((taken >> size) << size);
+    return booth_digit(start(window), width(window), word);
   }
 
   uint32_t bits;

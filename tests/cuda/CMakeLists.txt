@@ -1,6 +1,6 @@
 # The same tests twice: with the kernels built as plain C++ on an emulated device, and on the GPU.
 add_library(cuda_test_cases OBJECT kernels_test.cpp msm_test.cpp backend_test.cpp
-  ntt_test.cpp point_program_test.cpp rows_test.cpp trees_test.cpp)
+  ntt_test.cpp point_program_test.cpp rows_test.cpp trees_test.cpp tune_test.cpp)
 target_include_directories(cuda_test_cases PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(cuda_test_cases PUBLIC filprove_cpu GTest::gmock GTest::gtest_main)
 
@@ -13,8 +13,8 @@ target_compile_options(emulated_cuda PRIVATE -fno-strict-aliasing)
 target_include_directories(emulated_cuda PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(emulated_cuda PUBLIC filprove_groth16)
 
-add_executable(cuda_emulated_test arithmetic_test.cpp plan_test.cpp)
-target_link_libraries(cuda_emulated_test PRIVATE cuda_test_cases emulated_cuda)
+add_executable(cuda_emulated_test arithmetic_test.cpp pinning_test.cpp plan_test.cpp profiles_test.cpp)
+target_link_libraries(cuda_emulated_test PRIVATE cuda_test_cases emulated_cuda filprove_filecoin)
 gtest_discover_tests(cuda_emulated_test DISCOVERY_MODE PRE_TEST TEST_PREFIX emulated.
   PROPERTIES LABELS cuda)
 

@@ -60,6 +60,42 @@ class CudaBackend : public NeedsCard {
 
 TEST_F(CudaBackend, ProvesCircuitsOfBits) { expect_proofs(toy::Key(mostly_bits(), *cpu), 3); }
 
+TEST_F(CudaBackend, ProvesInOneVectorAndInBands) {
+  for (const auto& circuit : {mostly_bits(), mostly_fields()}) {
+    const toy::Key key(circuit, *cpu);
+    const std::string expected = cpu_proofs(key, 2);
+    for (const auto& [form, percent] : {std::pair(key.plain, 100), {key.derived, 15}}) {
+      gpu->tune({.resident_percent = percent, .bands = 3, .vectors = 1});
+      const auto loaded = gpu->load(form);
+      loaded->warm(0, work);
+      EXPECT_EQ(toy::verified_proofs(*form, *loaded, 2), expected);
+    }
+  }
+}
+
+TEST_F(CudaBackend, ProvesWhileLAAndBAreStillOnTheirWay) {
+  const toy::Key key(mostly_bits(), *cpu);
+  gpu->tune({.chunk_points = 4});
+  const auto loaded = gpu->load(key.plain);
+  loaded->fill_device(work);
+  EXPECT_GE(loaded->footprint().device_bytes, key.plain->bytes());
+  EXPECT_EQ(loaded->host_bytes_wanted(), 0U);
+  EXPECT_EQ(toy::verified_proofs(*key.plain, *loaded, 2), cpu_proofs(key, 2));
+  EXPECT_FALSE(loaded->is_loading());
+
+  // The proof needs H at once, and comes to B only later.
+  const uint64_t point = key.plain->queries[groth16::kB2].offset + (3 * G2Affine::kBytes);
+  std::string bytes = read_file(key.paths.params);
+  bytes[point + 100] ^= 1;
+  write_file(key.paths.params, bytes);
+  const auto corrupt = std::make_shared<groth16::ProvingKey>(
+      groth16::ProvingKey::open(key.paths.params, key.circuit));
+  const auto late = gpu->load(corrupt);
+  late->fill_device(work);
+  EXPECT_THAT([&] { toy::verified_proofs(*corrupt, *late, 1); },
+              FailsWith(Fault::kKey, concat("byte ", point, " is not on the curve")));
+}
+
 TEST_F(CudaBackend, ProvesAsManyPartitionsAsPorepAndSnapDealsHave) {
   const toy::Key key(toy::random_circuit(4, 4, 20, 1), *cpu);
   const std::string expected = cpu_proofs(key, 16);

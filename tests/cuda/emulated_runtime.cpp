@@ -57,7 +57,7 @@ Survey survey() {
   return {true, "none", {{0, "emulated", kBytes, 90, ""}, {1, "emulated", kBytes, 90, ""}}, ""};
 }
 void select_device(int ordinal) { selected = ordinal; }
-Traits device_traits() { return {1, 1.7e9, 2.5e10}; }
+Traits device_traits() { return {1, 1.7e9, 2.5e10, 2048, 98 << 10}; }
 MemoryState device_memory() {
   const EmulatedCard& card = emulated_host().cards.at(selected);
   const uint64_t taken = card.allocated_bytes + card.foreign_bytes;
@@ -82,9 +82,11 @@ bool pin_pages(void* pages, size_t bytes) {
   emulated_host().pinned_bytes += bytes;
   return true;
 }
-void unpin_pages(int /*ordinal*/, void* pages) noexcept {
+bool unpin_pages(int ordinal, void* pages) noexcept {
   emulated_host().pinned_bytes -= sizes().remove(pages);
+  return !emulated_host().cards[ordinal].keeps_pinned_pages;
 }
+void* device_address(void* pages) { return pages; }
 
 bool Event::happened() const { return true; }
 void Event::wait() const {}

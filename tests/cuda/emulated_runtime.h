@@ -14,6 +14,7 @@ struct EmulatedCard {
   std::atomic<uint64_t> foreign_bytes = 0;  // as if another program held them
   // A larger one fails although the card reports room for it.
   std::atomic<uint64_t> largest_allocation = kBytes;
+  std::atomic<bool> keeps_pinned_pages = false;  // as after an error that breaks the card
 };
 
 struct EmulatedHost {

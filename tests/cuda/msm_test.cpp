@@ -23,7 +23,7 @@ class MsmKernels : public OnDevice {
     Arena arena = device->scratch(kScratchBytes, kScratchBytes);
     const auto size = static_cast<uint32_t>(bases.size());
     const auto* points = reinterpret_cast<std::byte*>(step->upload(arena, bases));
-    const ScalarsView view{arena.take<uint32_t>(ScalarsView::kWords * scalars.size()),
+    const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(scalars.size())),
                            scalars.size()};
     enqueue_scalars(step->stream(), step->upload(arena, scalars), Fr::one(), 0, view);
     Msm<Group> msm(*step,
@@ -83,6 +83,22 @@ TEST_F(MsmKernels, SumInG2) {
   expect_sum<Group2>(150, {.window_h = 4, .affine_rounds = 1, .merge_equal = 0});
 }
 
+TEST_F(MsmKernels, BandsOfWindowsAddUpToTheWholeSum) {
+  constexpr uint32_t kPoints = 150;
+  const toy::MsmCase<Group1> problem(kPoints, kPoints);
+  Arena arena = device->scratch(kScratchBytes, kScratchBytes);
+  const cuda::Run run{reinterpret_cast<std::byte*>(step->upload(arena, problem.bases)), 0, kPoints};
+  const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(kPoints)), kPoints};
+  enqueue_scalars(step->stream(), step->upload(arena, problem.scalars), Fr::one(), 0, view);
+  const MsmShape shape{.points = kPoints, .longest_run = kPoints, .window_bits = 7, .share = 0.5};
+  for (const int64_t bands : {1, 2, 5, 16}) {
+    device->tune({.affine_rounds = bands % 2, .bands = bands, .xyzz_blocks = 2 + (bands % 3)});
+    ASSERT_EQ(plan_bands(shape, arena.left(), device->traits(), device->tuning()).bands.size(),
+              bands);
+    EXPECT_TRUE(sum_in_bands(*step, shape, run, view, arena) == problem.sum) << bands;
+  }
+}
+
 // One bucket in each window gets every point, from more than one tile.
 TEST_F(MsmKernels, AllScalarsAreEqual) {
   const std::vector<G1Affine> bases = multiples(SortPlan::kTilePoints * 5 / 4);
@@ -127,7 +143,7 @@ TEST_F(MsmKernels, PointsLiePastFourGiB) {
   Arena arena = device->scratch(kBytes, kBytes);
   auto* points = arena.take<G1Affine>(kPoints);
   auto* values = arena.take<Fr>(kPoints);
-  const ScalarsView view{arena.take<uint32_t>(ScalarsView::kWords * kPoints), kPoints};
+  const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(kPoints)), kPoints};
   step->stream().clear(points, sizeof(G1Affine) * kPoints);
   step->stream().clear(values, sizeof(Fr) * kPoints);
 

@@ -7,6 +7,7 @@
 
 #include "cuda/key/domain_tables.h"
 #include "cuda/on_device.h"
+#include "cuda/tune/problems.h"
 #include "math/digits.h"
 #include "support/toy_circuit.h"
 
@@ -97,6 +98,15 @@ TEST_P(DeviceNttOfSize, Differentiates) {
   std::vector<Fr> expected = rescaled(values, [](uint32_t k) { return Fr(k); });
   for (Fr& value : expected) value = std::bit_cast<Fr>(value.to_limbs());
   ASSERT_TRUE(download(held, size) == expected);
+}
+
+TEST_F(DeviceNtt, InnerPassesInSlicesGiveTheSameValues) {
+  constexpr uint64_t kBytes = 128 << 20;
+  device->tune({.ntt_blocks = 1, .ntt_slice = 0});
+  NttProblem problem(*step, 19, device->scratch(kBytes, kBytes));
+  EXPECT_TRUE(problem.is_right());
+  problem.run();
+  EXPECT_TRUE(problem.is_right());
 }
 
 // One, two and three passes, with short digits of every length.

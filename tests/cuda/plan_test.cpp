@@ -11,12 +11,11 @@ namespace {
 
 constexpr uint64_t kGiB = 1 << 30;
 // From the makers' data sheets.
-constexpr Traits kH100{132, 1.98e9, 3.35e12};
-constexpr Traits kRtx4090{128, 2.52e9, 1.008e12};
+constexpr Traits kH100{132, 1.98e9, 3.35e12, 2048, 226 << 10};
+constexpr Traits kRtx4090{128, 2.52e9, 1.008e12, 1536, 98 << 10, 2};
 constexpr uint32_t kPoints = (1 << 27) - 1;
-// The 64 GiB circuits, which are the largest.
+// The 64 GiB circuit, which is the largest.
 constexpr CircuitSize kPorep{1 << 27, 328, 131'076'643, 1'789'606, true};
-constexpr CircuitSize kWindowPost{1 << 27, 25'301, 131'500'200, 130'327'200, false};
 
 TEST(Plan, StaysInItsBudgetAndWidensWindowsWithIt) {
   for (const uint32_t run : {1U << 21, kPoints / 3, kPoints}) {
@@ -42,11 +41,28 @@ TEST(Plan, RefusesWhatCannotFit) {
               toy::FailsWith(Fault::kResource, "does not fit in the 1 MiB"));
 }
 
-TEST(Plan, TheLargestCircuitsLeaveRoomOnATenGiBCard) {
-  for (const CircuitSize& size : {kPorep, kWindowPost}) {
-    EXPECT_GT(scratch_sizes(size).least, 8 * kGiB);
-    EXPECT_LT(scratch_sizes(size).least, (8 * kGiB) + (kGiB / 3));
+TEST(Plan, MeasuredCostsDecideBetweenTheKernels) {
+  Traits card = kRtx4090;
+  card.affine_cost = 0.3;
+  EXPECT_TRUE(plan_msm({96, kPoints, kPoints}, 18 * kGiB, card, {}).affine);
+  card = kH100;
+  card.xyzz_cost = 0.5;
+  EXPECT_FALSE(plan_msm({96, kPoints, kPoints}, 18 * kGiB, card, {}).affine);
+}
+
+TEST(Plan, BandsCoverEveryBitOnceAndAllowWiderWindows) {
+  const MsmShape shape{96, kPoints, kPoints};
+  const BandsPlan plan = plan_bands(shape, 2 * kGiB, kH100, {});
+  uint32_t bits = 0;
+  uint32_t windows = 0;
+  for (const MsmPlan& band : plan.bands) {
+    EXPECT_LE(band.bytes(), 2 * kGiB);
+    EXPECT_EQ(band.first_bit, bits);
+    bits += band.sort.layout.windows.bits;
+    windows += band.sort.layout.windows.count;
   }
+  EXPECT_EQ(bits, 255U);
+  EXPECT_LT(windows, plan_msm(shape, 2 * kGiB, kH100, {}).sort.layout.windows.count);
 }
 
 // A derived 32 GiB PoRep key, by its circuit's counts.
@@ -57,7 +73,8 @@ Placement porep_on(const Traits& traits, double link_rate) {
           uint64_t{560} << 20,
           traits,
           link_rate,
-          {}};
+          {},
+          true};
 }
 
 TEST(Plan, KeepsMostOfHOnATwentyFourGBCard) {

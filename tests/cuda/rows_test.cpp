@@ -98,7 +98,7 @@ TEST_F(DeviceRows, EqualTheHosts) {
     expected.push_back((a * slopes[1][i]) + (sides[r1cs::kB][i] * slopes[0][i]));
   }
   Fr* const a_slope = step.upload(arena, slopes[0]);
-  enqueue_cross_terms(step.stream(), range, a_slope, step.upload(arena, slopes[1]), {});
+  enqueue_cross_terms(step.stream(), range, a_slope, {step.upload(arena, slopes[1])}, {});
   EXPECT_TRUE(download(a_slope) == expected);
 }
 

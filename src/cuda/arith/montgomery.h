@@ -107,11 +107,10 @@ FILPROVE_HOST_DEVICE Limbs<N> montgomery_product(const Limbs<N>& a, const Limbs<
   return sum.result();
 }
 
-// t / radix modulo p, below 2p, for t < p radix.
+// t / radix modulo p. It is at most t / radix + p, which must be below the radix.
 template <class Modulus, int N = Modulus::kLimbs>
 FILPROVE_HOST_DEVICE Limbs<N> montgomery_reduce(const Limbs<2 * Modulus::kLimbs>& t) {
   static_assert(!MontgomerySum<Modulus>::kSparse);
-  FILPROVE_ASSERT(slice<N, N>(t) < Modulus::modulus());
   MontgomerySum<Modulus> sum(slice<0, N>(t));
   FILPROVE_UNROLL
   for (int i = 0; i < N; ++i) sum.reduce_row(i);

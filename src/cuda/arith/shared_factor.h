@@ -20,13 +20,13 @@ class SharedFactor {
 // by a, a / B^3, a / B^6 and a / B^8: the sum is a b / B^8, so four rows of reduction are left. The
 // quotients take 104 multiply-adds once, and each product 196 instead of 300.
 //
-// Factors and products are loose. Only the top piece has four limbs, so the other three add less
-// than 4p / B to the usual bound of a b / B^12 + p.
+// Factors are below 4p, and the product of loose ones is loose. Only the top piece has four limbs,
+// so the other three add less than 4p / B to the usual bound of a b / B^12 + p.
 template <>
 class SharedFactor<Fp> {
  public:
   FILPROVE_HOST_DEVICE explicit SharedFactor(const Fp& factor) {
-    FILPROVE_ASSERT(is_loose(factor));
+    FILPROVE_ASSERT(is_factor(factor));
     quotients_[0] = factor.limbs;
     MontgomerySum<BaseModulus> sum(factor.limbs);
     FILPROVE_UNROLL
@@ -39,7 +39,7 @@ class SharedFactor<Fp> {
   }
 
   [[nodiscard]] FILPROVE_HOST_DEVICE Fp times(const Fp& other) const {
-    FILPROVE_ASSERT(is_loose(other));
+    FILPROVE_ASSERT(is_factor(other));
     MontgomerySum<BaseModulus> sum;
     FILPROVE_UNROLL
     for (int i = 0; i < 4; ++i) {
@@ -53,6 +53,11 @@ class SharedFactor<Fp> {
   }
 
  private:
+  static FILPROVE_HOST_DEVICE bool is_factor(const Fp& a) {
+    const Fp::Integer twice = BaseModulus::modulus() + BaseModulus::modulus();
+    return a.limbs < twice + twice;
+  }
+
   std::array<Fp::Integer, 4> quotients_;
 };
 

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/cause.h"
+#include "cuda/device/profiles.h"
+#include "cuda/kernels/buckets.h"
 
 namespace filprove::cuda {
 namespace {
@@ -51,8 +53,12 @@ Device::Device(const Options& options)
       compute_(options.urgent),
       copies_(options.urgent),
       total_bytes_(device_memory().total_bytes) {
+  traits_.affine_blocks = affine_blocks_that_fit();
   ask_free_bytes();
   if (!options.urgent) measure_link();
+  if (const CardProfile* profile = active_profile()) {
+    link_rate_ = std::min(link_rate_, profile->link_rate);
+  }
 }
 
 void Device::measure_link() {
@@ -82,7 +88,8 @@ groth16::DeviceInfo Device::info() const {
           free_bytes_,
           options_.limit_bytes,
           used_bytes_ + overhead_bytes(),
-          peak_bytes_};
+          peak_bytes_,
+          choices_text(choices())};
 }
 
 std::timed_mutex& Device::right_of_way() const {
@@ -95,9 +102,12 @@ std::timed_mutex& Device::right_of_way() const {
 uint64_t Device::rounded(uint64_t bytes) { return (bytes + kGranule - 1) / kGranule * kGranule; }
 
 // The context and kernels, and a stack for each thread that a multiprocessor can hold.
-uint64_t Device::overhead_bytes() const {
-  return options_.urgent ? 0 : (192 * kMiB) + (4 * kMiB * traits_.multiprocessors);
+uint64_t Device::driver_bytes(const Traits& traits) {
+  constexpr uint64_t kStackBytes = 2048;
+  return (192 * kMiB) + (kStackBytes * traits.multiprocessors * traits.threads_per_multiprocessor);
 }
+
+uint64_t Device::overhead_bytes() const { return options_.urgent ? 0 : driver_bytes(traits_); }
 
 void Device::require(uint64_t bytes, std::string_view purpose) const {
   const uint64_t needed = rounded(bytes) + overhead_bytes();
@@ -197,9 +207,54 @@ Device::Slot& Device::next_slot() {
   return slot;
 }
 
+void* Device::spill_area(uint64_t bytes) {
+  if (bytes == 0 || (spill_ && spill_->bytes().size() < bytes)) spill_.reset();
+  if (bytes == 0) return nullptr;
+  if (!spill_) {
+    // The next witness may need a little more.
+    spill_ = std::make_unique<HostBuffer>(rounded(bytes + std::min(bytes, 32 * kMiB)));
+    spill_->pin(options_.ordinal);
+  }
+  if (!spill_->is_pinned()) {
+    spill_.reset();
+    fail(Fault::kResource, "cannot pin the ", rounded(bytes) / kMiB,
+         " MiB of host memory that this circuit needs beside so little GPU memory");
+  }
+  return device_address(spill_->bytes().data());
+}
+
 void Device::tune(const groth16::Tuning& tuning) {
   if (tuning.pinned_staging != tuning_.pinned_staging) slots_ = {};
-  tuning_ = tuning;
+  tuning_ = asked_ = tuning;
+  for (const groth16::Setting& setting : groth16::settings()) {
+    int64_t& value = tuning_.*setting.member;
+    const int64_t measured = choice(std::string(setting.name), value);
+    if (value == groth16::Tuning::kAuto && measured >= setting.lowest &&
+        measured <= setting.highest) {
+      value = measured;
+    }
+  }
+}
+
+void Device::adopt(const Choices& choices) {
+  {
+    const Lock lock(choices_mutex_);
+    choices_ = choices;
+  }
+  traits_.affine_cost = static_cast<double>(choice(kAffineCost, 100)) / 100;
+  traits_.xyzz_cost = static_cast<double>(choice(kXyzzCost, 100)) / 100;
+  tune(asked_);
+}
+
+Choices Device::choices() const {
+  const Lock lock(choices_mutex_);
+  return choices_;
+}
+
+int64_t Device::choice(const std::string& name, int64_t otherwise) const {
+  const Lock lock(choices_mutex_);
+  const auto found = choices_.find(name);
+  return found == choices_.end() ? otherwise : found->second;
 }
 
 }  // namespace filprove::cuda

@@ -6,10 +6,12 @@
 #include <mutex>
 #include <optional>
 
+#include "base/mutex.h"
 #include "base/pages.h"
 #include "cuda/backend.h"
 #include "cuda/device/runtime.h"
 #include "cuda/plan/arena.h"
+#include "cuda/tune/choices.h"
 
 namespace filprove::cuda {
 
@@ -38,22 +40,26 @@ class DeviceBuffer {
 // Host pages that the device can copy without the processor, once they are pinned.
 class HostBuffer {
  public:
-  explicit HostBuffer(size_t bytes) : pages_(bytes) {}
+  explicit HostBuffer(size_t bytes) : pages_(static_cast<uint8_t*>(map_pages(bytes)), bytes) {}
   HostBuffer(const HostBuffer&) = delete;
   HostBuffer& operator=(const HostBuffer&) = delete;
+  // Pages that the driver keeps stay mapped. Otherwise their addresses would be given out again,
+  // and every card would take the new memory for the old.
   ~HostBuffer() {
-    if (pinned_on_) unpin_pages(*pinned_on_, pages_.data());
+    if (pinned_on_ && !unpin_pages(*pinned_on_, pages_.data())) return;
+    unmap_pages(pages_.data(), pages_.size());
   }
 
   // Much quicker after the pages are written. If the system refuses, copies are only slower.
   void pin(int ordinal) {
     if (pin_pages(pages_.data(), pages_.size())) pinned_on_ = ordinal;
   }
+  [[nodiscard]] bool is_pinned() const { return pinned_on_.has_value(); }
   [[nodiscard]] std::span<uint8_t> bytes() { return pages_; }
   [[nodiscard]] std::span<const uint8_t> bytes() const { return pages_; }
 
  private:
-  Pages<uint8_t> pages_;
+  std::span<uint8_t> pages_;
   std::optional<int> pinned_on_;
 };
 
@@ -78,6 +84,7 @@ class Device {
   static uint64_t rounded(uint64_t bytes);
   // What the driver itself takes of our limit.
   [[nodiscard]] uint64_t overhead_bytes() const;
+  static uint64_t driver_bytes(const Traits& traits);
   // Throws kResource, with the amount needed, if the limit leaves less than `bytes` for `purpose`.
   void require(uint64_t bytes, std::string_view purpose) const;
   // The largest buffer that both the limit and the card allow now.
@@ -99,6 +106,10 @@ class Device {
   void claim_scratch(const void* key, uint64_t bytes);
   [[nodiscard]] uint64_t scratch_claimed_by_others(const void* key) const;
 
+  // Host memory that kernels can read and write, for what the scratch area cannot hold. It lasts
+  // until the next call, and one for no bytes frees it. Throws kResource if it cannot be pinned.
+  void* spill_area(uint64_t bytes);
+
   // A pinned buffer whose last copy has ended. Set its event after starting the next.
   struct Slot {
     std::unique_ptr<HostBuffer> buffer;
@@ -109,7 +120,13 @@ class Device {
   static constexpr size_t kStagingBytes = 3 * kSlotBytes;
 
   void tune(const groth16::Tuning& tuning);
+  // What was asked for, and what was measured in place of kAuto.
   [[nodiscard]] const groth16::Tuning& tuning() const { return tuning_; }
+  [[nodiscard]] const groth16::Tuning& asked_tuning() const { return asked_; }
+  // From now on, tuning() and traits() follow these.
+  void adopt(const Choices& choices);
+  [[nodiscard]] Choices choices() const;
+
   Stream& compute() { return compute_; }
   Stream& copies() { return copies_; }
 
@@ -117,6 +134,7 @@ class Device {
   friend class DeviceBuffer;
 
   [[noreturn]] void fail_for_room(uint64_t bytes) const;
+  [[nodiscard]] int64_t choice(const std::string& name, int64_t otherwise) const;
   void measure_link();
   uint64_t ask_free_bytes();
 
@@ -125,7 +143,10 @@ class Device {
   Traits traits_;
   Stream compute_;
   Stream copies_;
+  groth16::Tuning asked_;
   groth16::Tuning tuning_;
+  mutable Mutex choices_mutex_;
+  Choices choices_ GUARDED_BY(choices_mutex_);
   uint64_t total_bytes_;
   std::atomic<uint64_t> free_bytes_ = 0;
   std::atomic<uint64_t> peak_bytes_ = 0;
@@ -136,6 +157,7 @@ class Device {
   double link_rate_ = 12e9;  // that of PCIe 3.0 x16, if it cannot be measured
   std::array<Slot, kStagingBytes / kSlotBytes> slots_;
   size_t slot_turn_ = 0;
+  std::unique_ptr<HostBuffer> spill_;
 };
 
 }  // namespace filprove::cuda

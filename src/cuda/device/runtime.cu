@@ -6,6 +6,12 @@
 #include "base/cause.h"
 #include "base/error.h"
 #include "cuda/device/card_info.h"
+#include "cuda/device/profiles.h"
+
+// A build that runs one architecture's code path on another says so.
+#ifndef FILPROVE_RUNS_ON
+#define FILPROVE_RUNS_ON __CUDA_ARCH_LIST__
+#endif
 
 namespace filprove::cuda {
 namespace {
@@ -51,7 +57,7 @@ std::string version_text(int version) { return concat(version / 1000, ".", versi
 // Code for a capability also runs on later ones with the same major number.
 std::string problem_with(const Card& card) {
   std::string built;
-  for (const int architecture : {__CUDA_ARCH_LIST__}) {
+  for (const int architecture : {FILPROVE_RUNS_ON}) {
     const int capability = architecture / 10;
     if (capability / 10 == card.capability / 10 && capability <= card.capability) return "";
     built += concat(built.empty() ? "" : ", ", "sm_", capability);
@@ -72,6 +78,24 @@ std::string uuid_of(const cudaDeviceProp& card) {
   }
   return text;
 }
+
+void apply_profile(Card& card) {
+  try {
+    const CardProfile* profile = active_profile();
+    if (profile == nullptr) return;
+    card.name += concat(" as ", profile->name);
+    card.total_bytes = std::min(card.total_bytes, profile->total_bytes);
+  } catch (const Error& error) {
+    card.problem = error.what();
+  }
+}
+
+void set_attribute(const KernelShape& kernel, cudaFuncAttribute which, size_t value) {
+  check(cudaFuncSetAttribute(kernel.function, which, static_cast<int>(value)), "to start a kernel");
+}
+
+// What a block can ask for at its launch. CUB's scans keep a little of their own.
+uint32_t most_shared_bytes() { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - 1024; }
 
 }  // namespace
 
@@ -106,6 +130,7 @@ Survey survey() {
     card.problem = granted(status)
                        ? problem_with(card)
                        : concat("GPU ", ordinal, " does not answer: ", cudaGetErrorString(status));
+    apply_profile(card);
     found.cards.push_back(card);
   }
   return found;
@@ -115,14 +140,28 @@ void select_device(int ordinal) { check(cudaSetDevice(ordinal), "to start"); }
 
 Traits device_traits() {
   const double transfers = 2e3 * attribute(cudaDevAttrMemoryClockRate);
-  return {static_cast<uint32_t>(attribute(cudaDevAttrMultiProcessorCount)),
-          1e3 * attribute(cudaDevAttrClockRate),
-          transfers * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8};
+  Traits traits{static_cast<uint32_t>(attribute(cudaDevAttrMultiProcessorCount)),
+                1e3 * attribute(cudaDevAttrClockRate),
+                transfers * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8,
+                static_cast<uint32_t>(attribute(cudaDevAttrMaxThreadsPerMultiProcessor)),
+                most_shared_bytes()};
+  if (const CardProfile* profile = active_profile()) {
+    traits.bytes_per_second = profile->bytes_per_second * traits.multiprocessors *
+                              traits.cycles_per_second /
+                              (profile->multiprocessors * profile->cycles_per_second);
+    traits.block_shared_bytes =
+        std::min(traits.block_shared_bytes, profile->traits().block_shared_bytes);
+  }
+  return traits;
 }
 
 MemoryState device_memory() {
   MemoryState state;
   check(cudaMemGetInfo(&state.free_bytes, &state.total_bytes), "to report its memory");
+  if (const CardProfile* profile = active_profile()) {
+    const uint64_t hidden = state.total_bytes - std::min(state.total_bytes, profile->total_bytes);
+    state = {state.free_bytes - std::min(state.free_bytes, hidden), state.total_bytes - hidden};
+  }
   return state;
 }
 
@@ -138,11 +177,17 @@ void device_free(int ordinal, void* pointer) noexcept {
 }
 
 bool pin_pages(void* pages, size_t bytes) {
-  return granted(cudaHostRegister(pages, bytes, cudaHostRegisterPortable));
+  return granted(cudaHostRegister(pages, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped));
 }
 
-void unpin_pages(int ordinal, void* pages) noexcept {
-  if (granted(cudaSetDevice(ordinal))) granted(cudaHostUnregister(pages));
+bool unpin_pages(int ordinal, void* pages) noexcept {
+  return granted(cudaSetDevice(ordinal)) && granted(cudaHostUnregister(pages));
+}
+
+void* device_address(void* pages) {
+  void* address = nullptr;
+  check(cudaHostGetDevicePointer(&address, pages, 0), "to reach host memory");
+  return address;
 }
 
 bool Event::happened() const {
@@ -187,6 +232,43 @@ void Stream::clear(void* to, size_t bytes) {
 void Stream::exclusive_sum(uint32_t* values, uint32_t count, void* scratch) {
   size_t bytes = scratch_bytes(count);
   check(cub::DeviceScan::ExclusiveSum(scratch, bytes, values, count, stream_of(handle_)), "to sum");
+}
+
+uint32_t blocks_that_fit(const KernelShape& kernel) {
+  int blocks = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel.function, kernel.threads,
+                                                      kernel.shared_bytes),
+        "to describe itself");
+  const CardProfile* profile = active_profile();
+  if (profile == nullptr) return blocks;
+  return std::min<uint32_t>(blocks, profile->blocks_that_fit(kernel.threads, kernel.shared_bytes));
+}
+
+size_t prepare_launch(const KernelShape& kernel, uint32_t most_blocks) {
+  constexpr size_t kWithoutAsking = 48 << 10;
+  constexpr size_t kTooLittleToMatter = 16 << 10;
+  const CardProfile* profile =
+      kernel.shared_bytes >= kTooLittleToMatter ? active_profile() : nullptr;
+  if (kernel.shared_bytes > kWithoutAsking || profile != nullptr) {
+    set_attribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_shared_bytes());
+  }
+  if (most_blocks == 0 && profile == nullptr) return kernel.shared_bytes;
+
+  const size_t all = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  const size_t reserved = attribute(cudaDevAttrReservedSharedMemoryPerBlock);
+  if (profile == nullptr) {
+    const size_t wanted = most_blocks * (kernel.shared_bytes + reserved);
+    set_attribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                  std::min<size_t>(100, ((100 * wanted) + all - 1) / all));
+    return kernel.shared_bytes;
+  }
+  // The blocks share what this card has beyond the profile's, so that no more of them fit, and the
+  // L1 cache is as small as there.
+  const uint32_t blocks = std::min(blocks_that_fit(kernel), most_blocks > 0 ? most_blocks : ~0U);
+  if (blocks == 0) fail(Fault::kDevice, "a kernel does not fit on an ", profile->name);
+  const size_t excess = all - std::min<size_t>(all, profile->shared_bytes + (blocks * reserved));
+  return std::min<size_t>(kernel.shared_bytes + (excess / blocks / 1024 * 1024),
+                          most_shared_bytes());
 }
 
 void check_launch() { check(cudaGetLastError(), "to start a kernel"); }

@@ -9,11 +9,19 @@
 
 namespace filprove::cuda {
 
-// What tuning needs to know about a card.
+// What the planner needs to know about a card.
 struct Traits {
+  bool operator==(const Traits&) const = default;
+
   uint32_t multiprocessors = 0;
   double cycles_per_second = 0;
   double bytes_per_second = 0;  // of device memory
+  uint32_t threads_per_multiprocessor = 2048;
+  uint32_t block_shared_bytes = 48 << 10;  // the most that one block can have
+  uint32_t affine_blocks = 4;              // of that kernel, on a multiprocessor
+  // An MSM's measured time over the planner's estimate, for each kernel.
+  double affine_cost = 1;
+  double xyzz_cost = 1;
 };
 
 struct MemoryState {
@@ -23,6 +31,7 @@ struct MemoryState {
 
 // All that follows acts on the device that the calling thread selected last.
 void select_device(int ordinal);
+// What the driver knows of them.
 Traits device_traits();
 MemoryState device_memory();
 
@@ -32,7 +41,10 @@ void* device_allocate(size_t bytes);
 void device_free(int ordinal, void* pointer) noexcept;
 // Lets the device copy these pages on its own. False when the system refuses.
 bool pin_pages(void* pages, size_t bytes);
-void unpin_pages(int ordinal, void* pages) noexcept;
+// False when the driver keeps them, as it does after an error that has broken the device.
+[[nodiscard]] bool unpin_pages(int ordinal, void* pages) noexcept;
+// Where kernels find pinned pages.
+void* device_address(void* pages);
 
 using Handle = std::unique_ptr<void, void (*)(void*)>;
 
@@ -74,6 +86,18 @@ class Stream {
   Handle handle_;
 };
 
+// A kernel's function, and what each of its blocks takes.
+struct KernelShape {
+  const void* function;
+  uint32_t threads;
+  size_t shared_bytes;
+};
+
+// How many blocks a multiprocessor holds at once.
+uint32_t blocks_that_fit(const KernelShape& kernel);
+// Call before each launch, which must ask for as much shared memory as this returns. With
+// `most_blocks`, the memory that further blocks would take is left to the L1 cache.
+size_t prepare_launch(const KernelShape& kernel, uint32_t most_blocks);
 // Throws if the last kernel could not start.
 void check_launch();
 

@@ -167,10 +167,10 @@ struct AddChains {
           is_bucket ? chains.buckets + references.ending : chains.place(references.ending));
       fetch_scattered(shared.beginning.data(), thread, chains.place(references.beginning));
       if (step == 0) return;
+      Quad* const to = &shared.begun[thread];
+      const Quad* const from = &rows_begun[row][thread];
       FILPROVE_UNROLL
-      for (uint32_t i = thread; i < thread + (kQuads * kThreads); i += kThreads) {
-        fetch(&shared.begun[i], &rows_begun[row][i]);
-      }
+      for (uint32_t i = 0; i < kQuads * kThreads; i += kThreads) fetch(to + i, from + i);
     };
 
     shared.products[thread] = F::one();
@@ -288,6 +288,13 @@ struct AddChains {
 };
 
 }  // namespace
+
+uint32_t affine_blocks_that_fit() {
+  using Kernel = AddChains<Fp>;
+  static_assert(sizeof(Kernel::Shared) == kAffineSharedBytes &&
+                sizeof(AddChains<Fp2>::Shared) == kAffineSharedBytes);
+  return blocks_that_fit<kAffineBlocks, Kernel::kThreads, Kernel>(kAffineSharedBytes);
+}
 
 template <class Group>
 void enqueue_affine_chains(Stream& stream, const ChainWork& work, uint32_t part) {

@@ -64,18 +64,33 @@ __global__ void __launch_bounds__(kThreads, resident_blocks(kBlocks, kThreads))
 }
 #endif
 
-// Runs kernel(Block<kThreads>) for each block, with up to 48 KiB of shared memory. The compiler
-// leaves each thread few enough registers for kBlocks blocks on a multiprocessor.
+// How many blocks of launch_blocks a multiprocessor of the selected device holds.
 template <int kBlocks, uint32_t kThreads, class Kernel>
-void launch_blocks(Stream& stream, uint32_t blocks, size_t shared_bytes, const Kernel& kernel) {
+uint32_t blocks_that_fit([[maybe_unused]] size_t shared_bytes) {
+#ifdef __CUDACC__
+  const auto* function = reinterpret_cast<const void*>(run_block<kBlocks, kThreads, Kernel>);
+  return blocks_that_fit(KernelShape{function, kThreads, shared_bytes});
+#else
+  return kBlocks;
+#endif
+}
+
+// Runs kernel(Block<kThreads>) for each block, with up to Traits::block_shared_bytes of shared
+// memory. The compiler leaves each thread few enough registers for kBlocks blocks on a
+// multiprocessor. See prepare_launch for `most_blocks`.
+template <int kBlocks, uint32_t kThreads, class Kernel>
+void launch_blocks(Stream& stream, uint32_t blocks, size_t shared_bytes, const Kernel& kernel,
+                   [[maybe_unused]] uint32_t most_blocks = 0) {
   if (blocks == 0) return;
 #ifdef __CUDACC__
+  const auto* function = reinterpret_cast<const void*>(run_block<kBlocks, kThreads, Kernel>);
+  shared_bytes = prepare_launch({function, kThreads, shared_bytes}, most_blocks);
   run_block<kBlocks, kThreads>
       <<<blocks, kThreads, shared_bytes, static_cast<cudaStream_t>(stream.handle())>>>(kernel);
   check_launch();
 #else
   (void)stream;
-  FILPROVE_ASSERT(shared_bytes <= 48 << 10);
+  FILPROVE_ASSERT(shared_bytes <= device_traits().block_shared_bytes);
   std::vector<Quad> shared((shared_bytes + sizeof(Quad) - 1) / sizeof(Quad));
   for (uint32_t block = blocks; block-- > 0;) {
     std::memset(shared.data(), 0xa5, shared_bytes);

@@ -32,18 +32,22 @@ struct Digits {
   // Gives a function from a point of the tile to its bucket, with kNegated, or to kNoBucket.
   [[nodiscard]] FILPROVE_HOST_DEVICE auto in(uint32_t group, const Tile& tile) const {
     const ScalarsView view = tile.merged ? merged : own;
-    const uint32_t* first =
-        view.words + (group / layout.windows.count * (view.count / layout.sets)) + tile.first;
-    return [first, count = view.count, windows = layout.windows,
-            window = group % layout.windows.count](uint32_t point) {
+    const uint32_t first =
+        (tile.merged ? 0 : first_own) + tile.first +
+        (group / layout.windows.count * static_cast<uint32_t>(view.count / layout.sets));
+    const uint32_t window = group % layout.windows.count;
+    return [view, first, start = first_bit + layout.windows.start(window),
+            width = layout.windows.width(window)](uint32_t point) {
       const int32_t digit =
-          windows.digit_of_words(window, [&](uint32_t i) { return first[(i * count) + point]; });
+          booth_digit(start, width, [&](uint32_t i) { return view.word(first + point, i); });
       return digit < 0 ? ~static_cast<uint32_t>(digit) | kNegated : digit - 1U;
     };
   }
 
   BucketLayout layout;
+  uint32_t first_bit;
   ScalarsView own;
+  uint32_t first_own;
   ScalarsView merged;
 };
 
@@ -390,7 +394,9 @@ void enqueue_digit_sort(Stream& stream, const MsmPlan& plan, const MsmBuffers& b
                         const PassScalars& pass) {
   const BucketLayout& layout = plan.sort.layout;
   const Digits digits{layout,
-                      {pass.scalars.words + pass.first, pass.scalars.count},
+                      plan.first_bit,
+                      pass.scalars,
+                      pass.first,
                       {buffers.merged_scalars, size_t{layout.sets} * plan.merged_points()}};
   enqueue_sort(stream, plan.sort, buffers, digits, pass.points, plan.merged_points());
 }

@@ -19,6 +19,9 @@ struct ChainWork {
   bool affine;  // the coordinates of buckets and partial sums, else XYZZ
 };
 
+// On a multiprocessor of the selected device.
+uint32_t affine_blocks_that_fit();
+
 // Adds up one of load.parts parts of the chains, in affine coordinates.
 template <class Group>
 void enqueue_affine_chains(Stream& stream, const ChainWork& work, uint32_t part);

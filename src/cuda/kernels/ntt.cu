@@ -65,8 +65,8 @@ struct Pass {
   // cache.
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t origin(uint32_t block) const {
     const uint32_t eight = block / 8;
-    const uint32_t tile =
-        (block % 8) | (eight >> outer_bits << 3) | (eight & ((1U << outer_bits) - 1)) << 8;
+    const uint32_t tile = (block % 8) | (eight >> outer_bits << 3) |
+                          (first_outer + (eight & ((1U << outer_bits) - 1))) << 8;
     if (low == 0) return tile << (kDigitBits + 1);
     const uint32_t first = tile << (kDigitBits + 1 - levels);
     return (first >> low << (low + levels)) | (first & ((1U << low) - 1));
@@ -76,8 +76,11 @@ struct Pass {
   uint32_t log_size;
   uint32_t low;  // the digit's lowest bit
   uint32_t levels;
-  uint32_t column_step;     // from an index in one column to the next
-  uint32_t outer_bits = 0;  // those of the third digit, in a pass below it
+  uint32_t column_step;      // from an index in one column to the next
+  uint32_t outer_bits = 0;   // those of the third digit, in a pass below it
+  uint32_t first_outer = 0;  // if the pass takes only 2^outer_bits values of that digit
+  uint32_t tiles = 0;
+  uint32_t blocks = 0;  // on a multiprocessor
   const FactorMatrix* powers = nullptr;
   ColumnFactor before;
   Twist between;  // in a pass both ways; without a table, the factor is the frequency
@@ -264,9 +267,9 @@ struct RunPass : Pass {
 
 template <bool kToReversed, bool kFromReversed>
 void enqueue(Stream& stream, const Pass& pass) {
-  const uint32_t blocks = std::max(1U, 1U << pass.log_size >> (kDigitBits + 1));
   const auto start = [&](const auto& kernel) {
-    launch_blocks<kNttBlocks, kWarps * kLanes>(stream, blocks, sizeof(Tile), kernel);
+    launch_blocks<kNttBlocks, kWarps * kLanes>(stream, pass.tiles, sizeof(Tile), kernel,
+                                               pass.blocks);
   };
   if (pass.levels < kDigitBits) {
     start(RunPass<kToReversed, kFromReversed, kToReversed, false>{pass});
@@ -293,6 +296,8 @@ Pass pass_of(const NttRoot& root, uint32_t digit, Fr* values) {
   if (digit == 1 && highest_digit(root) == 2) {
     pass.before = {root.low_powers, root.high_powers, 2 * kDigitBits, root.digit_bits(2), true};
   }
+  pass.tiles = std::max(1U, 1U << root.log_size >> (kDigitBits + 1));
+  pass.blocks = root.blocks;
   pass.powers = root.tile_powers;
   return pass;
 }
@@ -306,47 +311,56 @@ Twist coset_points(const NttRoot& root) {
   return {root.coset, 0, 0, 0, root.digit_bits(0), true, true};
 }
 
-// All passes into reversed order but the last.
-void enqueue_high_digits(Stream& stream, const NttRoot& root, Fr* values) {
-  for (uint32_t digit = highest_digit(root); digit > 0; --digit) {
-    Pass pass = pass_of(root, digit, values);
-    pass.after = twist_above(root, digit - 1);
-    // A square table is symmetric, and is then read along its rows.
-    pass.after.transposed = pass.after.high_bits == kDigitBits;
-    enqueue<true, false>(stream, pass);
-  }
+// Into reversed order, for any digit but the lowest.
+Pass pass_down(const NttRoot& root, uint32_t digit, Fr* values) {
+  Pass pass = pass_of(root, digit, values);
+  pass.after = twist_above(root, digit - 1);
+  // A square table is symmetric, and is then read along its rows.
+  pass.after.transposed = pass.after.high_bits == kDigitBits;
+  return pass;
 }
 
-// All passes from reversed order, starting with `pass`.
-template <bool kBothWays>
-void enqueue_from_lowest(Stream& stream, const NttRoot& root, Pass pass, const Fr* times) {
-  for (uint32_t digit = 0; digit <= highest_digit(root); ++digit) {
-    if (digit > 0) pass = pass_of(root, digit, as<Fr>(pass.values));
-    pass.is_last = digit == highest_digit(root);
-    if (!pass.is_last) pass.after = twist_above(root, digit);
-    pass.times = as<Scalar>(times);
-    if (digit == 0) {
-      enqueue<kBothWays, true>(stream, pass);
-    } else {
-      enqueue<false, true>(stream, pass);
-    }
-  }
+// From reversed order.
+Pass pass_up(const NttRoot& root, uint32_t digit, Fr* values, const Fr* times = nullptr) {
+  Pass pass = pass_of(root, digit, values);
+  pass.is_last = digit == highest_digit(root);
+  if (!pass.is_last) pass.after = twist_above(root, digit);
+  pass.times = as<Scalar>(times);
+  return pass;
 }
 
 // Interpolates, scales the coefficients and evaluates again.
 void enqueue_there_and_back(Stream& stream, const NttDomain& domain, Fr* values,
                             const ColumnFactor& by_column, const Twist& by_point, const Fr* times) {
-  enqueue_high_digits(stream, domain.inverse, values);
-  Pass pass = pass_of(domain.forward, 0, values);
-  pass.before = by_column;
-  pass.between = by_point;
-  enqueue_from_lowest<true>(stream, domain.forward, pass, times);
+  const uint32_t highest = highest_digit(domain.forward);
+  const uint32_t outer_bits = domain.forward.digit_bits(2);
+  const uint32_t slice_bits = std::min(domain.slice_bits, outer_bits);
+  Pass innermost = pass_up(domain.forward, 0, values, times);
+  innermost.before = by_column;
+  innermost.between = by_point;
+
+  if (highest == 2) enqueue<true, false>(stream, pass_down(domain.inverse, 2, values));
+  for (uint32_t first = 0; first < 1U << outer_bits; first += 1U << slice_bits) {
+    const auto sliced = [&](Pass pass) {
+      pass.outer_bits = slice_bits;
+      pass.first_outer = first;
+      pass.tiles >>= outer_bits - slice_bits;
+      return pass;
+    };
+    if (highest > 0) enqueue<true, false>(stream, sliced(pass_down(domain.inverse, 1, values)));
+    enqueue<true, true>(stream, sliced(innermost));
+    if (highest > 0)
+      enqueue<false, true>(stream, sliced(pass_up(domain.forward, 1, values, times)));
+  }
+  if (highest == 2) enqueue<false, true>(stream, pass_up(domain.forward, 2, values, times));
 }
 
 }  // namespace
 
 void enqueue_to_reversed(Stream& stream, const NttRoot& root, Fr* values, const NttExtras& extras) {
-  enqueue_high_digits(stream, root, values);
+  for (uint32_t digit = highest_digit(root); digit > 0; --digit) {
+    enqueue<true, false>(stream, pass_down(root, digit, values));
+  }
   Pass pass = pass_of(root, 0, values);
   if (extras.coset) {
     pass.before = coset_columns(root);
@@ -358,7 +372,9 @@ void enqueue_to_reversed(Stream& stream, const NttRoot& root, Fr* values, const 
 }
 
 void enqueue_from_reversed(Stream& stream, const NttRoot& root, Fr* values) {
-  enqueue_from_lowest<false>(stream, root, pass_of(root, 0, values), nullptr);
+  for (uint32_t digit = 0; digit <= highest_digit(root); ++digit) {
+    enqueue<false, true>(stream, pass_up(root, digit, values));
+  }
 }
 
 void enqueue_onto_coset(Stream& stream, const NttDomain& domain, Fr* values, const Fr* times) {

@@ -10,6 +10,8 @@
 
 #include "base/portable.h"
 #include "cuda/device/runtime.h"
+#include "cuda/plan/occupancy.h"
+#include "groth16/tuning.h"
 #include "math/fr.h"
 
 namespace filprove::cuda {
@@ -40,13 +42,24 @@ struct NttRoot {
   // q^(x y), for q of order kRadix * 2^digit_bits(1).
   const FixedFactorRun* twists = nullptr;
   const FixedFactorRun* coset = nullptr;  // one row: c s^(x n / 2^digit_bits(0)), c as below
+  uint32_t blocks = kNttBlocks;           // on a multiprocessor; fewer leave more of the L1 cache
 };
 
 struct NttDomain {
   NttRoot forward;                            // c = 1 / n
   NttRoot inverse;                            // c = 1
   const FactorMatrix* unit_powers = nullptr;  // inverse.low_powers over n and the Montgomery radix
+  // The inner passes of a pair of transforms finish 2^slice_bits values of the highest digit before
+  // they go on, so that those can stay in a large L2 cache.
+  uint32_t slice_bits = NttRoot::kDigitBits;
 };
+
+// With the tuning's choices.
+inline NttDomain scheduled(NttDomain domain, const groth16::Tuning& tuning) {
+  if (tuning.ntt_blocks > 0) domain.forward.blocks = domain.inverse.blocks = tuning.ntt_blocks;
+  if (tuning.ntt_slice >= 0) domain.slice_bits = tuning.ntt_slice;
+  return domain;
+}
 
 // Work that rides along with a transform into reversed order.
 struct NttExtras {

@@ -13,11 +13,11 @@ using Words = std::array<uint32_t, kWords>;
 struct Items {
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t set_of(uint32_t item) const { return item / points; }
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t& word(uint32_t item, uint32_t i) const {
-    return first[(i * count) + (set_of(item) * each) + (item % points)];
+    return scalars.word(first + (set_of(item) * each) + (item % points), i);
   }
 
-  uint32_t* first;
-  size_t count;
+  ScalarsView scalars;
+  size_t first;
   size_t each;
   uint32_t points;
 };
@@ -93,7 +93,7 @@ struct MoveRepeats {
     FILPROVE_UNROLL
     for (uint32_t i = 0; i < kWords; ++i) {
       uint32_t& word = items.word(item, i);
-      if (leader == item) merged.words[(i * merged.count) + (set << bits) + number] = word;
+      if (leader == item) merged.word((set << bits) + number, i) = word;
       word = 0;
     }
   }
@@ -111,12 +111,11 @@ void enqueue_find_repeats(Stream& stream, const MsmPlan& plan, const MsmBuffers&
                           const PassScalars& pass) {
   const uint32_t sets = plan.sort.layout.sets;
   const uint32_t count = sets * pass.points;
-  const Items items{pass.scalars.words + pass.first, pass.scalars.count, pass.scalars.count / sets,
-                    pass.points};
+  const Items items{pass.scalars, pass.first, pass.scalars.count / sets, pass.points};
   const ScalarsView merged{buffers.merged_scalars, size_t{sets} * plan.merged_points()};
   stream.clear(buffers.table, sizeof(uint32_t) << buffers.table_bits);
   stream.clear(buffers.numbers, sizeof(uint32_t) * (count + 1));
-  stream.clear(merged.words, sizeof(Words) * merged.count);
+  stream.clear(merged.words, sizeof(uint32_t) * ScalarsView::words_for(merged.count));
   launch(
       stream, count,
       FindLeaders{items, buffers.table, buffers.table_bits, buffers.references, buffers.numbers});

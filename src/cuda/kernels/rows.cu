@@ -140,7 +140,7 @@ struct CrossTerms {
 
   FILPROVE_HOST_DEVICE void small(const RowRange& range, uint32_t row) const {
     // First, so that they arrive while the row is looked up.
-    const Scalar for_a = load(b_slope + row);
+    const Scalar for_a = b_slope_in(row);
     const Scalar for_b = load(a_slope + row);
     const auto rows = InstanceRows::around(range, row);
     const SmallRow a = rows.small(r1cs::kA, row);
@@ -159,7 +159,7 @@ struct CrossTerms {
       const bool is_a = turn == 0;
       Scalar value = sum(is_a ? r1cs::kA : r1cs::kB);
       if (is_a && checks_a_bit) value = value - Scalar::one();
-      total = total + value * load((is_a ? b_slope : a_slope) + row);
+      total = total + value * (is_a ? b_slope_in(row) : load(a_slope + row));
     }
     return total;
   }
@@ -171,9 +171,49 @@ struct CrossTerms {
     }
   }
 
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar b_slope_in(uint32_t row) const {
+    const Fr* place = b_slope.place(row);
+    return place != nullptr ? load(as<Scalar>(place)) : Scalar{};
+  }
+
   Scalar* a_slope;
-  const Scalar* b_slope;
+  StashView b_slope;
   ScalarsView out;
+};
+
+// A warp for each word.
+struct SlopeRows {
+  static constexpr uint32_t kWarps = kBlockThreads / kLanes;
+
+  FILPROVE_HOST_DEVICE void operator()(const Block<kBlockThreads>& block) const {
+    each_warp<kWarps, kWarps>([&](uint32_t warp) {
+      const uint32_t index = (block.index * kWarps) + warp;
+      if (index > range.end / kLanes) return;
+      PerLane<uint32_t> word;
+      each_lane([&](uint32_t lane) { word[lane] = is_kept((index * kLanes) + lane) << lane; });
+      FILPROVE_UNROLL
+      for (uint32_t mask = 1; mask < kLanes; mask *= 2) {
+        const PerLane<uint32_t> other = exchange(word, mask);
+        each_lane([&](uint32_t lane) { word[lane] |= other[lane]; });
+      }
+      each_lane([&](uint32_t lane) {
+        if (lane > 0) return;
+        kept[index] = word[lane];
+        counts[index] = r1cs::BitmapWord{word[lane], word[lane] >> 31}.rank(31);
+      });
+    });
+  }
+
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t is_kept(uint32_t row) const {
+    if (row >= range.end) return 0;
+    const auto rows = InstanceRows::around(range, row);
+    const SmallRow a = rows.small(r1cs::kA, row);
+    return !a.is_small || rows.value(a) != (a.checks_a_bit ? 1 : 0) ? 1 : 0;
+  }
+
+  RowRange range;
+  uint32_t* kept;
+  uint32_t* counts;
 };
 
 template <class Job>
@@ -224,7 +264,8 @@ struct GeneralRows {
 
 template <class Job>
 void enqueue(Stream& stream, const RowRange& rows, const Job& job) {
-  launch<8>(stream, rows.end - rows.begin, SmallRows<Job>{rows, job});
+  if (rows.takes_small) launch<8>(stream, rows.end - rows.begin, SmallRows<Job>{rows, job});
+  if (!rows.takes_general) return;
   launch_blocks<Job::kGeneralBlocks, kBlockThreads>(stream, rows.instances, 0,
                                                     GeneralRows<Job>{rows, job});
 }
@@ -235,9 +276,14 @@ void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out
   enqueue(stream, rows, Evaluate{side, as<Scalar>(out)});
 }
 
-void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope, const Fr* b_slope,
-                         const ScalarsView& out) {
-  enqueue(stream, rows, CrossTerms{as<Scalar>(a_slope), as<Scalar>(b_slope), out});
+void enqueue_slope_rows(Stream& stream, const RowRange& rows, uint32_t* kept, uint32_t* counts) {
+  launch_blocks<8, kBlockThreads>(stream, (rows.end / kBlockThreads) + 1, 0,
+                                  SlopeRows{rows, kept, counts});
+}
+
+void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope,
+                         const StashView& b_slope, const ScalarsView& out) {
+  enqueue(stream, rows, CrossTerms{as<Scalar>(a_slope), b_slope, out});
 }
 
 }  // namespace filprove::cuda

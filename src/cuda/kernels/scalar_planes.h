@@ -9,9 +9,7 @@ namespace filprove::cuda {
 FILPROVE_HOST_DEVICE void store(const ScalarsView& out, size_t i, const Scalar::Integer& integer) {
   const Scalar::Integer nearest = nearest_to_zero(integer);
   FILPROVE_UNROLL
-  for (int word = 0; word < Scalar::kLimbs; ++word) {
-    out.words[(word * out.count) + i] = nearest[word];
-  }
+  for (int word = 0; word < Scalar::kLimbs; ++word) out.word(i, word) = nearest[word];
 }
 
 }  // namespace filprove::cuda

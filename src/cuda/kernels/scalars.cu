@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "cuda/arith/field.h"
+#include "cuda/kernels/block.h"
 #include "cuda/kernels/bucket_sort.h"
-#include "cuda/kernels/launch.h"
 #include "cuda/kernels/scalar_planes.h"
 
 namespace filprove::cuda {
@@ -29,13 +29,37 @@ struct ScaleToScalars {
   ScalarsView out;
 };
 
-struct PlainScalars {
-  FILPROVE_HOST_DEVICE void operator()(uint32_t i) const {
-    store(out, i, load(integers + i).limbs);
+// A block has whole tiles, and reads them before it writes.
+struct ScalarsInPlace {
+  FILPROVE_HOST_DEVICE void operator()(const Block<kBlockThreads>& block) const {
+    const size_t first = size_t{block.index} * kBlockThreads;
+    Block<kBlockThreads>::PerThread<Scalar> value;
+    block.each([&](uint32_t thread) {
+      value[thread] = first + thread < out.count ? load(values + first + thread) : Scalar{};
+      if (scales) value[thread] = value[thread] * plain_factor;
+    });
+    block.each([&](uint32_t thread) {
+      if (first + thread < out.count) store(out, first + thread, value[thread].limbs);
+    });
   }
 
-  const Scalar* integers;
+  const Scalar* values;
+  bool scales;
+  Scalar plain_factor;
   ScalarsView out;
+};
+
+struct ReverseInPlace {
+  FILPROVE_HOST_DEVICE void operator()(uint32_t i) const {
+    const uint32_t mirror = reverse_bits(i, bits);
+    if (mirror <= i) return;
+    const Scalar own = load(values + i);
+    values[i] = load(values + mirror);
+    values[mirror] = own;
+  }
+
+  Scalar* values;
+  unsigned bits;
 };
 
 struct GatherScalars {
@@ -97,16 +121,24 @@ struct Patterns {
   uint32_t* buckets;
 };
 
+Scalar plain_form(const Fr& factor) { return {std::bit_cast<Scalar::Integer>(factor.to_limbs())}; }
+
 }  // namespace
 
 void enqueue_scalars(Stream& stream, const Fr* values, const Fr& factor, unsigned reversed_bits,
                      const ScalarsView& out) {
-  const Scalar plain{std::bit_cast<Scalar::Integer>(factor.to_limbs())};
-  launch(stream, out.count, ScaleToScalars{as<Scalar>(values), plain, reversed_bits, out});
+  const ScaleToScalars kernel{as<Scalar>(values), plain_form(factor), reversed_bits, out};
+  if (as<uint32_t>(values) != out.words) return launch(stream, out.count, kernel);
+  if (reversed_bits > 0) {
+    launch(stream, out.count, ReverseInPlace{as<Scalar>(out.words), reversed_bits});
+  }
+  launch_blocks<8, kBlockThreads>(stream, divide_up(out.count, kBlockThreads), 0,
+                                  ScalarsInPlace{kernel.values, true, kernel.plain_factor, out});
 }
 
 void enqueue_plain_scalars(Stream& stream, const Fr* integers, const ScalarsView& out) {
-  launch(stream, out.count, PlainScalars{as<Scalar>(integers), out});
+  launch_blocks<8, kBlockThreads>(stream, divide_up(out.count, kBlockThreads), 0,
+                                  ScalarsInPlace{as<Scalar>(integers), false, {}, out});
 }
 
 void enqueue_member_scalars(Stream& stream, const WitnessesView& witnesses,

@@ -7,11 +7,11 @@
 namespace filprove::cuda {
 
 // out[i] = factor * values[i]. With `reversed_bits`, i is reversed in that many bits for `values`,
-// and out.count must be that power of two.
+// and out.count must be that power of two. `out` may take the place of the values.
 void enqueue_scalars(Stream& stream, const Fr* values, const Fr& factor, unsigned reversed_bits,
                      const ScalarsView& out);
 
-// From out.count plain integers.
+// From out.count plain integers, whose place it may take.
 void enqueue_plain_scalars(Stream& stream, const Fr* integers, const ScalarsView& out);
 
 // The aux variables of some consecutive points.

@@ -68,13 +68,43 @@ struct WitnessesView {
   uint32_t first_bit_word = 0;  // the words before it are not on the device
 };
 
-// Scalars as 255-bit signed integers. Word w of scalar i is words[w * count + i], so that a window
-// reads only the words that it needs.
+// Scalars as 255-bit signed integers, in tiles of 32. A tile has the first words of its scalars,
+// then the second, and so on, so that a window reads only the words that it needs.
 struct ScalarsView {
   static constexpr uint64_t kWords = 8;
+  static constexpr uint64_t kTile = 32;
+
+  static constexpr uint64_t words_for(uint64_t count) {
+    return (count + kTile - 1) / kTile * kTile * kWords;
+  }
+  static FILPROVE_HOST_DEVICE size_t place(size_t scalar, uint32_t word) {
+    return (scalar / kTile * kTile * kWords) + (word * kTile) + (scalar % kTile);
+  }
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t& word(size_t scalar, uint32_t index) const {
+    return words[place(scalar, index)];
+  }
 
   uint32_t* words = nullptr;
   size_t count = 0;
+};
+
+// A vector of the domain, or some rows of it, which may go on in host memory.
+struct StashView {
+  // Null for a row that is not kept.
+  [[nodiscard]] FILPROVE_HOST_DEVICE Fr* place(uint32_t row) const {
+    if (kept != nullptr) {
+      const r1cs::BitmapWord word{kept[row / 32], kept_before[row / 32]};
+      if (!word.test(row)) return nullptr;
+      row = word.rank(row);
+    }
+    return row < on_device ? first + row : rest + (row - on_device);
+  }
+
+  Fr* first = nullptr;
+  uint32_t on_device = ~0U;  // how many there are at `first`
+  Fr* rest = nullptr;
+  const uint32_t* kept = nullptr;  // a bit for each row; null if all are kept
+  const uint32_t* kept_before = nullptr;
 };
 
 // Consecutive points of a query, in Montgomery form.

@@ -1,5 +1,6 @@
 #include "cuda/key/loaded_key.h"
 
+#include "cuda/key/background_copy.h"
 #include "cuda/prove/step_schedule.h"
 #include "groth16/thread_limit.h"
 
@@ -27,11 +28,13 @@ class CudaKey final : public groth16::LoadedKey {
   }
 
   [[nodiscard]] groth16::Footprint footprint() const override {
-    return {resident_bytes(), host_->bytes()};
+    return {std::max(resident_bytes(), promised_bytes_.load()), host_->bytes()};
   }
 
   void fill_device(Work& work) override {
     with_thread_limit(device_.tuning(), [&] {
+      background_.reset();
+      promised_bytes_ = 0;
       Step step(device_, work);
       const MemoryPlan plan = divide_memory();
       auto* flag = enter(step).take<uint32_t>(1);
@@ -42,15 +45,22 @@ class CudaKey final : public groth16::LoadedKey {
         work.checkpoint();
       };
       HostCopy::Resident resident{};
+      const bool defers = has_much_to_defer();
       for (Bases& array : arrays_) {
-        array.fill(step, flag, advanced);
-        resident[array.array()] = array.resident();
+        const bool is_for_bits = array.array() >= kArrayL && array.array() <= kArrayB;
+        if (!defers || !is_for_bits) array.fill(step, flag, advanced);
+        resident[array.array()] = array.reserved();
       }
       host_->set_resident(this, resident);
+      if (!defers) return;
+      promised_bytes_ = plan.resident_bytes - budget;
+      background_.emplace(device_, arrays_for_bits(), is_copying_);
     });
   }
 
   void cool() override {
+    background_.reset();
+    promised_bytes_ = 0;
     for (Bases& array : arrays_) array.release();
     tables_.reset();
     table_memory_ = {};
@@ -62,12 +72,13 @@ class CudaKey final : public groth16::LoadedKey {
   uint64_t fill_host(uint64_t bytes, Work& /*work*/) override {
     return host_->keep(bytes, device_);
   }
-  [[nodiscard]] bool is_loading() const override { return host_->is_loading(); }
+  [[nodiscard]] bool is_loading() const override { return is_copying_ || host_->is_loading(); }
 
   groth16::Sums sums(const groth16::Order& order, Work& work) override {
     return with_thread_limit(device_.tuning(), [&] {
       Step step(device_, work, order.partition);
       const Arena arena = enter(step);
+      if (order.bits && promised_bytes_ > 0) finish_loading(step, arena);
       return run_order(step, {circuit_, *tables_, arrays_}, key_->is_derived(), order,
                        step_plan(arena), arena);
     });
@@ -92,8 +103,31 @@ class CudaKey final : public groth16::LoadedKey {
   struct PlannedStep {
     MemoryPlan memory;
     groth16::Tuning tuning;
+    Traits traits;
     StepPlan plan;
   };
+
+  // In a circuit of mostly bits, only the last steps of a proof read these.
+  std::span<Bases> arrays_for_bits() { return std::span(arrays_).subspan(kArrayL, 3); }
+
+  bool has_much_to_defer() {
+    constexpr uint64_t kWorthAThread = 8;  // pieces
+    uint64_t missing = 0;
+    for (const Bases& array : arrays_for_bits()) {
+      missing += array.source().bytes(array.reserved() - array.copied());
+    }
+    return groth16::is_mostly_bits(circuit_) &&
+           missing > kWorthAThread * BackgroundCopy::piece_bytes(device_.tuning());
+  }
+
+  void finish_loading(Step& step, Arena arena) {
+    const ScopedSpan span(step.work(), Phase::kKeyLoad);
+    background_.reset();
+    auto* flag = arena.take<uint32_t>(1);
+    for (Bases& array : arrays_for_bits())
+      array.fill(step, flag, [&] { step.work().checkpoint(); });
+    promised_bytes_ = 0;
+  }
 
   [[nodiscard]] uint64_t resident_bytes() const {
     uint64_t total = 0;
@@ -111,7 +145,8 @@ class CudaKey final : public groth16::LoadedKey {
             bytes(kFieldsL) + bytes(kFieldsA) + bytes(kFieldsB),
             device_.traits(),
             device_.link_rate(),
-            device_.tuning()};
+            device_.tuning(),
+            key_->is_derived()};
   }
 
   // Plans for all that is free or the key's own, frees what the plan has no place for, and sizes
@@ -167,10 +202,10 @@ class CudaKey final : public groth16::LoadedKey {
   }
 
   const StepPlan& step_plan(const Arena& arena) {
-    const MemoryPlan memory{arena.left(), resident_bytes()};
+    const MemoryPlan memory{arena.left(), footprint().device_bytes};
     if (!planned_step_ || planned_step_->memory != memory ||
-        planned_step_->tuning != device_.tuning()) {
-      planned_step_ = {memory, device_.tuning(), plan_step(placement(), memory)};
+        planned_step_->tuning != device_.tuning() || planned_step_->traits != device_.traits()) {
+      planned_step_ = {memory, device_.tuning(), device_.traits(), plan_step(placement(), memory)};
     }
     return planned_step_->plan;
   }
@@ -187,6 +222,10 @@ class CudaKey final : public groth16::LoadedKey {
   uint64_t scratch_turn_ = 0;  // of this key's last use
   std::optional<Planned> planned_;
   std::optional<PlannedStep> planned_step_;
+  // While L, A and B are on their way: what will be resident once they are in.
+  std::atomic<uint64_t> promised_bytes_ = 0;
+  std::atomic<bool> is_copying_ = false;
+  std::optional<BackgroundCopy> background_;  // last, so that it ends first
 };
 
 }  // namespace

@@ -38,21 +38,29 @@ void Bases::reserve(Device& device, uint64_t& budget) {
 }
 
 void Bases::release() {
-  resident_ = 0;
+  resident_ = copied_ = 0;
   on_device_ = {};
 }
 
 void Bases::fill(Step& step, uint32_t* flag, const std::function<void()>& advanced) {
   constexpr uint32_t kPointsAtOnce = 1 << 23;
-  const uint32_t reserved = on_device_.size() / source_.point_bytes();
-  while (resident_ < reserved) {
-    const uint32_t count = std::min(reserved - resident_, kPointsAtOnce);
+  while (resident_ < reserved()) {
+    const bool is_copied = resident_ < copied_;
+    const uint32_t count = std::min((is_copied ? copied_ : reserved()) - resident_, kPointsAtOnce);
     std::byte* to = on_device_.data() + source_.bytes(resident_);
-    copy(step, step.stream(), resident_, count, to);
+    if (!is_copied) copy(step, step.stream(), resident_, count, to);
+    // Decoding is in place, so if it is cut short the points must be copied again.
+    const uint32_t copied = std::exchange(copied_, resident_);
     decode_checked(step, source_, resident_, count, to, flag);
     resident_ += count;
+    copied_ = std::max<uint32_t>(copied, resident_);
     advanced();
   }
+}
+
+void Bases::append_copy(Stream& on, std::span<const uint8_t> points) {
+  on.copy(on_device_.data() + source_.bytes(copied_), points.data(), points.size());
+  copied_ += points.size() / source_.point_bytes();
 }
 
 bool Bases::is_pinned(uint32_t first, uint32_t count) const {

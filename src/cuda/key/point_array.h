@@ -29,6 +29,9 @@ class Bases {
   [[nodiscard]] uint32_t size() const { return source_.size(); }
   [[nodiscard]] uint32_t resident() const { return resident_; }
   [[nodiscard]] uint64_t reserved_bytes() const { return on_device_.size(); }
+  [[nodiscard]] uint32_t reserved() const { return on_device_.size() / source_.point_bytes(); }
+  // The points on the device, with those that are still as the file holds them.
+  [[nodiscard]] uint32_t copied() const { return copied_; }
   // Of resident points.
   [[nodiscard]] Run run(uint32_t first, uint32_t count) const {
     return {on_device_.data() + source_.bytes(first), first, count};
@@ -40,6 +43,9 @@ class Bases {
   void release();
   // Fills what was reserved. `flag` is a word of device memory. Calls advanced() as it goes.
   void fill(Step& step, uint32_t* flag, const std::function<void()>& advanced);
+  // Starts to copy the points that follow the copied ones. They count as copied at once, so the
+  // stream must finish before fill().
+  void append_copy(Stream& on, std::span<const uint8_t> points);
 
   // Whether copy() would return at once, having nothing to read from the file.
   [[nodiscard]] bool is_pinned(uint32_t first, uint32_t count) const;
@@ -52,6 +58,7 @@ class Bases {
   const PointSource& source_;
   DeviceBuffer on_device_;
   std::atomic<uint32_t> resident_ = 0;
+  uint32_t copied_ = 0;
 };
 
 }  // namespace filprove::cuda

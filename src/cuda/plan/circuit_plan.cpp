@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 #include <vector>
 
 #include "base/bytes.h"
@@ -21,13 +22,16 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr double kQuotientsInAProof = 10;
 // The rows and transforms of a quotient take about this share of the time of its sum over H.
 constexpr double kTransformShare = 0.3;
+constexpr double kTransformShareInOneVector = 0.32;
 // A step pauses about this often for the ring, and takes at least one chunk each time.
 constexpr double kChunksInAStep = 14;
 // What a chunk of the pass over the bits costs beyond its points, by the MSM's model for an H100.
 constexpr double kChunkSeconds = 3e-4;
 // Even a hidden copy is charged this share of its time: the link and the host's memory also serve
 // other cards and programs, and are often slower than when they were measured.
-constexpr double kHiddenCopyShare = 0.25;
+constexpr double kHiddenCopyShare = 0.5;
+// For each element of the domain: a point of H, two vectors, and a little for the ring and tables.
+constexpr uint64_t kSealingBytes = kPointBytes + (2 * sizeof(Fr)) + 8;
 
 uint64_t less(uint64_t a, uint64_t b) { return a - std::min(a, b); }
 
@@ -50,29 +54,65 @@ uint64_t bits_bytes(const CircuitSize& size) {
   return size.is_mostly_bits ? (64 * kMiB) + size.aux : kMiB;
 }
 
-// Of a step, from the time that each of its parts would take alone.
-double step_seconds(const Placement& key, const MemoryPlan& memory, const StepPlan& plan) {
+uint64_t least_scratch_bytes(const Placement& key) {
+  const ScratchSizes sizes = scratch_sizes(key.circuit);
+  return key.tuning.vectors == 2 ? sizes.two_vectors : sizes.least;
+}
+
+// Beside its first vector, a quotient has at least this much on the device for what waits.
+uint64_t least_stash_bytes(const CircuitSize& size) { return sizeof(Fr) * size.domain / 2; }
+
+// What a quotient in this much memory sends to the host and back.
+uint64_t spilled_bytes(const Placement& key, uint64_t bytes) {
+  const ScratchSizes sizes = scratch_sizes(key.circuit);
+  if (bytes >= sizes.two_vectors) return 0;
+  const uint64_t room = least_stash_bytes(key.circuit) + less(bytes, sizes.least);
+  if (!key.derived) return 2 * less(sizeof(Fr) * key.circuit.domain, room);
+  const uint64_t rows = key.h_bytes / kPointBytes;
+  return less(sizeof(Fr) * (key.circuit.is_mostly_bits ? rows / 2 : rows), room);
+}
+
+// Fills in the time of a step, from that which each of its parts would take alone.
+StepPlan timed(const Placement& key, const MemoryPlan& memory, StepPlan plan) {
   const uint64_t resident = std::min(key.h_bytes, memory.resident_bytes);
   const uint64_t tail = key.h_bytes - resident;
   const bool beside = plan.bits_bytes > 0;
   const uint64_t side = plan.bits_bytes + (beside || tail > 0 ? 2 * plan.chunk_bytes : 0);
-  if (beside && memory.scratch_bytes < scratch_sizes(key.circuit).least + side) return kNever;
+  const uint64_t for_quotient = less(memory.scratch_bytes, beside ? side : 0);
+  plan.seconds = kNever;
+  if (beside && for_quotient < least_scratch_bytes(key)) return plan;
   const uint64_t budget = less(memory.scratch_bytes, (sizeof(Fr) * key.circuit.domain) + side);
 
-  // Of adding this much of H in runs of that length.
-  const auto sum_seconds = [&](uint64_t bytes, uint64_t run_bytes) {
+  // This much of H, in runs of that length.
+  const auto shape = [&](uint64_t bytes, uint64_t run_bytes) {
+    return MsmShape{.points = static_cast<uint32_t>(bytes / kPointBytes),
+                    .longest_run = static_cast<uint32_t>(
+                        std::max<uint64_t>(std::min(bytes, run_bytes) / kPointBytes, 1)),
+                    .window_bits = key.tuning.window_h,
+                    .share = h_share(key.circuit, key.derived)};
+  };
+  const auto sum_seconds = [&](uint64_t bytes, uint64_t of_bytes, uint64_t run_bytes) {
     if (bytes == 0) return 0.0;
-    const MsmShape shape{.points = static_cast<uint32_t>(key.h_bytes / kPointBytes),
-                         .longest_run = static_cast<uint32_t>(
-                             std::max<uint64_t>(std::min(bytes, run_bytes) / kPointBytes, 1)),
-                         .window_bits = key.tuning.window_h};
-    return msm_seconds(shape, budget, key.traits, key.tuning) * static_cast<double>(bytes) /
-           static_cast<double>(key.h_bytes);
+    return msm_seconds(shape(of_bytes, run_bytes), budget, key.traits, key.tuning) *
+           static_cast<double>(bytes) / static_cast<double>(of_bytes);
   };
   const auto copy_seconds = [&](double bytes) { return bytes / key.link_rate; };
-  const double head_sum = sum_seconds(resident, resident);
-  const double tail_sum = sum_seconds(tail, plan.chunk_bytes);
-  const double transforms = kTransformShare * (head_sum + tail_sum);
+  const uint64_t chunk = std::min(tail, plan.chunk_bytes);
+  double head_sum =
+      resident < kPointBytes
+          ? 0
+          : plan_bands(shape(resident, resident), budget, key.traits, key.tuning).seconds;
+  double tail_sum = sum_seconds(tail, tail, chunk);
+  if (resident > 0 && tail > 0 && key.tuning.bands <= 1) {
+    const double shared_head = sum_seconds(resident, key.h_bytes, resident);
+    const double shared_tail = sum_seconds(tail, key.h_bytes, chunk);
+    plan.in_bands = head_sum + tail_sum < shared_head + shared_tail;
+    if (!plan.in_bands) std::tie(head_sum, tail_sum) = std::pair(shared_head, shared_tail);
+  }
+  const bool has_two_vectors = for_quotient >= scratch_sizes(key.circuit).two_vectors;
+  const double transforms =
+      ((has_two_vectors ? kTransformShare : kTransformShareInOneVector) * (head_sum + tail_sum)) +
+      copy_seconds(2.0 * static_cast<double>(spilled_bytes(key, for_quotient)));
 
   const uint64_t streamed = less(key.pass_bytes, memory.resident_bytes - resident);
   const double slice =
@@ -81,9 +121,11 @@ double step_seconds(const Placement& key, const MemoryPlan& memory, const StepPl
       beside ? std::min(slice, kChunksInAStep * static_cast<double>(plan.chunk_bytes)) : 0;
   const auto late = static_cast<double>(less(tail, beside ? 2 * plan.chunk_bytes : 0));
   const double chunks = slice > 0 ? slice / static_cast<double>(plan.chunk_bytes) : 0;
-  return std::max(transforms + head_sum + (chunks * kChunkSeconds), copy_seconds(hidden)) +
-         copy_seconds(slice - hidden) + std::max(tail_sum, copy_seconds(late)) +
-         (kHiddenCopyShare * copy_seconds(static_cast<double>(tail) + slice));
+  plan.seconds = std::max(transforms + head_sum + (chunks * kChunkSeconds),
+                          copy_seconds(hidden + static_cast<double>(tail) - late)) +
+                 copy_seconds(slice - hidden) + std::max(tail_sum, copy_seconds(late)) +
+                 (kHiddenCopyShare * copy_seconds(static_cast<double>(tail) + slice));
+  return plan;
 }
 
 }  // namespace
@@ -93,27 +135,44 @@ CircuitSize CircuitSize::of(const r1cs::Circuit& circuit) {
           groth16::is_mostly_bits(circuit)};
 }
 
+uint64_t least_witness_bytes(const CircuitSize& size) {
+  const uint64_t fields = sizeof(Fr) * size.fields;
+  return (sizeof(Fr) * size.inputs) + (size.aux / 8) + (8 * Arena::kAlignment) +
+         (size.is_mostly_bits ? fields : std::min(fields, 256 * kMiB));
+}
+
+uint64_t most_spilled_bytes(const CircuitSize& size) {
+  return (sizeof(Fr) * size.domain) - least_stash_bytes(size);
+}
+
+// Counted in SHA-256's rows: see groth16/derived_key.h.
+double h_share(const CircuitSize& size, bool derived) {
+  return derived && size.is_mostly_bits ? 0.7 : 1;
+}
+
 ScratchSizes scratch_sizes(const CircuitSize& size) {
   const uint64_t bits = size.aux / 8;
   const uint64_t fields = sizeof(Fr) * size.fields;
   // Enough for a sum in small passes and narrow windows.
   const uint64_t smallest_sum = std::clamp(2 * size.domain, 16 * kMiB, 256 * kMiB);
 
-  // Two vectors, and the witness or a slab of it. The H sum then takes the place of one vector.
-  const uint64_t slab = size.is_mostly_bits ? fields : std::min(fields, 256 * kMiB);
-  const uint64_t vector = sizeof(Fr) * size.domain;
-  const uint64_t quotient =
-      vector + std::max(smallest_sum, vector + (sizeof(Fr) * size.inputs) + bits + slab);
   // The witnesses of a pass. Its ring and its scalars take half of the rest.
   const uint64_t witnesses = size.is_mostly_bits ? std::max(groth16::Order::kMaxScalars * fields,
                                                             groth16::Order::kMaxBits * bits)
                                                  : bits + fields;
 
-  const uint64_t least = std::max(quotient, witnesses + (2 * smallest_sum)) + kMiB;
+  // A vector, the witness and what waits. The H sum then takes the place of the last two.
+  const uint64_t vector = sizeof(Fr) * size.domain;
+  const auto with = [&](uint64_t waiting) {
+    const uint64_t quotient = vector + std::max(smallest_sum, waiting + least_witness_bytes(size));
+    return std::max(quotient, witnesses + (2 * smallest_sum)) + kMiB;
+  };
+  const uint64_t bitmap_of_rows = size.domain / 4;
   // Two vectors beside a whole PoSt witness, with some to spare. A small domain's MSM has more
   // windows, so it needs more for each point.
-  return {least, std::max({least, 112 * size.domain,
-                           std::clamp(176 * size.domain, 256 * kMiB, 4096 * kMiB)})};
+  return {with(least_stash_bytes(size) + bitmap_of_rows), with(vector),
+          std::max({with(vector), 112 * size.domain,
+                    std::clamp(176 * size.domain, 256 * kMiB, 4096 * kMiB)})};
 }
 
 uint64_t chunk_bytes(uint64_t streamed_bytes, uint64_t arena_bytes, const Tuning& tuning) {
@@ -125,9 +184,7 @@ uint64_t chunk_bytes(uint64_t streamed_bytes, uint64_t arena_bytes, const Tuning
 }
 
 StepPlan plan_step(const Placement& key, const MemoryPlan& memory) {
-  if (memory.resident_bytes >= key.h_bytes + key.pass_bytes) {
-    return {.seconds = step_seconds(key, memory, {})};
-  }
+  if (memory.resident_bytes >= key.h_bytes + key.pass_bytes) return timed(key, memory, {});
   const uint64_t free_bytes = less(memory.scratch_bytes, sizeof(Fr) * key.circuit.domain);
   const uint64_t unit = smallest_chunk(key.circuit);
   const std::vector<uint64_t> chunks =
@@ -138,8 +195,7 @@ StepPlan plan_step(const Placement& key, const MemoryPlan& memory) {
   StepPlan best{std::min(chunks.front(), free_bytes / 8), 0, kNever};
   for (const uint64_t chunk : chunks) {
     for (const uint64_t for_bits : {bits_bytes(key.circuit), uint64_t{0}}) {
-      StepPlan plan{chunk, for_bits};
-      plan.seconds = step_seconds(key, memory, plan);
+      const StepPlan plan = timed(key, memory, {chunk, for_bits});
       if (plan.seconds < best.seconds) best = plan;
     }
   }
@@ -152,14 +208,19 @@ MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_
                                      ? key.key_bytes()
                                      : (key.h_bytes + key.pass_bytes) * percent / 100;
   const ScratchSizes sizes = scratch_sizes(key.circuit);
-  const uint64_t least = std::max(sizes.least, least_scratch);
+  const uint64_t least = std::max(least_scratch_bytes(key), least_scratch);
   const uint64_t most = std::max(least, std::min(sizes.ideal, available));
   const auto with_scratch = [&](uint64_t bytes) {
     return MemoryPlan{bytes, std::min(most_resident, less(available, bytes))};
   };
   // Without a pass over the bits a proof reads each point once, and its sums gain more from
-  // scratch.
-  if (!key.circuit.is_mostly_bits || most + most_resident <= available) return with_scratch(most);
+  // scratch. Its points stay behind after it, so they leave room for what a sealing key of the same
+  // domain reads in every partition.
+  if (!key.circuit.is_mostly_bits) {
+    const uint64_t for_sealing = percent == Tuning::kAuto ? kSealingBytes * key.circuit.domain : 0;
+    return {most, std::min(most_resident, less(available, std::max(most, for_sealing)))};
+  }
+  if (most + most_resident <= available) return with_scratch(most);
 
   std::vector<uint64_t> choices = {least, most};
   for (const uint64_t extra : ladder(std::max(key.circuit.domain, kMiB), most - least)) {
@@ -169,7 +230,9 @@ MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_
   // points.
   const uint64_t unit = smallest_chunk(key.circuit);
   for (const uint64_t chunk : ladder(unit, 16 * unit)) {
-    choices.push_back(sizes.least + bits_bytes(key.circuit) + (2 * chunk));
+    for (const uint64_t quotient : {sizes.least, sizes.two_vectors}) {
+      choices.push_back(quotient + bits_bytes(key.circuit) + (2 * chunk));
+    }
   }
   for (const uint64_t points : {key.h_bytes, most_resident})
     choices.push_back(less(available, points));

@@ -21,11 +21,18 @@ struct CircuitSize {
 };
 
 struct ScratchSizes {
-  uint64_t least = 0;
+  uint64_t least = 0;  // with a quotient in one vector: see prove/quotient.h
+  uint64_t two_vectors = 0;
   uint64_t ideal = 0;  // more would not make proofs faster
 };
 
 ScratchSizes scratch_sizes(const CircuitSize& size);
+// What a quotient needs for its witness, or for a slab of it.
+uint64_t least_witness_bytes(const CircuitSize& size);
+// The most that a quotient puts in host memory.
+uint64_t most_spilled_bytes(const CircuitSize& size);
+// Of the scalars of the sum over H, the share that is expected not to be zero.
+double h_share(const CircuitSize& size, bool derived);
 
 // A key on a card. Device memory takes its points in the order of the members here.
 struct Placement {
@@ -38,6 +45,7 @@ struct Placement {
   Traits traits;
   double link_rate = 0;  // in bytes a second
   groth16::Tuning tuning;
+  bool derived = false;
 };
 
 struct MemoryPlan {
@@ -59,6 +67,9 @@ struct StepPlan {
   // quotient, and the ring for H lies in the vector that comes free.
   uint64_t bits_bytes = 0;
   double seconds = 0;  // good only for comparing plans
+  // The resident part of H is summed in bands, and the rest apart from it. Otherwise the two share
+  // their buckets.
+  bool in_bands = true;
 };
 
 StepPlan plan_step(const Placement& key, const MemoryPlan& memory);

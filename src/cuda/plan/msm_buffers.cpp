@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "cuda/kernels/views.h"
 #include "cuda/plan/msm_plan.h"
 #include "cuda/plan/occupancy.h"
 
@@ -20,7 +21,7 @@ ChainLoad load_of(const MsmPlan& plan, uint32_t longest, uint64_t entries, uint3
       divide_up(entries, kMaxSteps * plan.threads), 1, Schedule::kMaxLaunches));
   const uint32_t rows = (chains > pieces ? chains - pieces : chains) / parts / plan.threads;
   const uint32_t waves = std::clamp<uint32_t>(std::bit_width(rows / kFewestRows), 1, 6);
-  return {longest, pieces, chains, waves, parts};
+  return {longest, pieces, chains, plan.waves > 0 ? plan.waves : waves, parts};
 }
 
 }  // namespace
@@ -68,14 +69,14 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
     return from.take<std::byte>(count * plan.point_bytes);
   };
   buckets = arena.take<std::byte>(plan.bucket_bytes());
-  planes = points(arena, uint64_t{2} * layout.groups() * plan.planes());
+  planes = arena.take<std::byte>(plan.plane_bytes());
   schedule = arena.take<Schedule>(1);
   references = arena.take<uint32_t>(std::max(most_entries, fold_chains << plan.fold_bits));
   bucket_of = arena.take<uint32_t>(std::max(pass.most_chains, merging.most_chains));
   partials = points(arena, std::max<uint64_t>({uint64_t{pass.most_pieces} * (plan.affine ? 1 : 2),
                                                merging.most_pieces, fold_chains}));
   merged_points = points(arena, merged);
-  merged_scalars = arena.take<uint32_t>(8 * merged);
+  merged_scalars = arena.take<uint32_t>(ScalarsView::words_for(merged));
 
   std::array<Arena, 5> uses;
   uses.fill(arena);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <vector>
 
 #include "cuda/plan/occupancy.h"
@@ -46,14 +47,20 @@ constexpr uint64_t kMaxBuckets = uint64_t{1} << 28;
 constexpr uint64_t kMaxMergedScalars = (uint64_t{1} << 26) - 1;
 constexpr uint32_t kMergeChain = 32;
 constexpr uint32_t kFoldBits = 5;
+constexpr uint32_t kUsualBatch = 128;
+// Fewer points gain nothing from bands.
+constexpr uint32_t kMinPointsForBands = 1 << 22;
 
 class Planner {
  public:
-  Planner(const MsmShape& shape, uint64_t budget, const Traits& traits, const Tuning& tuning)
+  // With `band`, for just those windows.
+  Planner(const MsmShape& shape, uint64_t budget, const Traits& traits, const Tuning& tuning,
+          std::optional<Windows> band = {})
       : shape_(shape),
         budget_(budget),
+        traits_(traits),
         tuning_(tuning),
-        threads_(traits.multiprocessors * kAffineBlocks * affine_threads(shape.point_bytes)),
+        band_(band),
         factor_(shape.point_bytes == 96 ? 1 : kG2Factor),
         products_per_second_(traits.multiprocessors * traits.cycles_per_second / kCyclesPerProduct),
         products_per_byte_(products_per_second_ / (traits.bytes_per_second * kUsableBandwidth)) {
@@ -84,6 +91,7 @@ class Planner {
   }
 
   [[nodiscard]] std::vector<BucketLayout> layouts() const {
+    if (band_) return {{*band_, 1}};
     std::vector<BucketLayout> choices;
     const uint32_t enough = std::bit_width(shape_.points);
     if (shape_.bits) {
@@ -114,7 +122,7 @@ class Planner {
         std::max<uint64_t>(1, (is_set ? tuning_.pass_entries : kMaxEntries) / layout.groups());
     std::vector<uint32_t> sizes;
     for (uint64_t parts = is_set ? divide_up(run, most) : std::bit_ceil(divide_up(run, most));
-         parts <= std::min<uint64_t>(run, 1024) || sizes.empty();
+         parts <= std::min<uint64_t>(run, band_ ? 32 : 1024) || sizes.empty();
          parts += std::max<uint64_t>(1, std::bit_floor(parts) / 2)) {
       sizes.push_back(divide_up(run, parts));
       if (is_set) break;
@@ -123,19 +131,24 @@ class Planner {
   }
 
   void consider(const BucketLayout& layout, uint32_t points, bool affine, bool merge) {
-    const uint64_t entries = uint64_t{points} * layout.groups();
+    const auto not_zero = static_cast<uint64_t>(std::ceil(shape_.share * points));
+    const uint64_t entries = not_zero * layout.groups();
+    threads_ = traits_.multiprocessors * (affine ? traits_.affine_blocks : kAffineBlocks) *
+               affine_threads(shape_.point_bytes);
     // An affine chain should hold the whole of a usual bucket. XYZZ chains must also be many enough
     // to fill the device twice.
-    const uint64_t fitting = (2 * (points >> layout.fewest_bits())) + 16;
+    const uint64_t fitting = (2 * (not_zero >> layout.fewest_bits())) + 16;
     const uint64_t longest =
         affine ? std::max<uint64_t>(fitting, 32) : std::max<uint64_t>(entries / threads_ / 2, 8);
-    MsmPlan plan{
-        .point_bytes = shape_.point_bytes,
-        .pass_points = points,
-        .sort = SortPlan::of(layout, entries, std::min<uint64_t>(longest, Schedule::kLongestChain)),
-        .affine = affine,
-        .fold_bits = affine ? std::min(kFoldBits, layout.fewest_bits() / 2) : 0,
-        .threads = threads_};
+    MsmPlan plan{.point_bytes = shape_.point_bytes,
+                 .pass_points = points,
+                 .sort = SortPlan::of(layout, uint64_t{points} * layout.groups(),
+                                      std::min<uint64_t>(longest, Schedule::kLongestChain)),
+                 .affine = affine,
+                 .fold_bits = affine ? std::min(kFoldBits, layout.fewest_bits() / 2) : 0,
+                 .threads = threads_,
+                 .waves = static_cast<uint32_t>(std::max<int64_t>(tuning_.affine_waves, 0)),
+                 .xyzz_blocks = static_cast<uint32_t>(std::max<int64_t>(tuning_.xyzz_blocks, 0))};
     // Sums by the high bits are needed only for a window.
     const bool low_bits_suffice = shape_.bits && shape_.sets + plan.fold_bits <= layout.most_bits();
     plan.fold_directions = affine && !low_bits_suffice ? 2 : 1;
@@ -147,9 +160,10 @@ class Planner {
 
     // Shorter batches need less memory.
     const auto rows = static_cast<uint32_t>(divide_up(chains(plan.sort, entries), threads_));
-    for (const uint32_t batch : {128U, 64U, 32U, 16U}) {
-      plan.batch = tuning_.affine_batch > 0 ? tuning_.affine_batch : std::clamp(rows, 8U, batch);
-      const double cost = total_cost(plan);
+    const uint32_t most = tuning_.affine_batch > 0 ? tuning_.affine_batch : kUsualBatch;
+    for (uint32_t batch = most; batch >= std::min(most, 16U); batch /= 2) {
+      plan.batch = std::min(std::max(rows, 8U), batch);
+      const double cost = total_cost(plan) * (affine ? traits_.affine_cost : traits_.xyzz_cost);
       if (cost >= best_cost_) return;
       if (plan.bytes() > budget_) continue;
       best_ = plan;
@@ -187,7 +201,9 @@ class Planner {
   [[nodiscard]] double pass_cost(const MsmPlan& plan, const SortPlan& sort, bool affine,
                                  double entries) const {
     const ChainLoad load = plan.load(sort, static_cast<uint64_t>(entries));
-    const double unstaged = std::max(0.0, entries - (1.0 * sort.bins() * SortPlan::kBinEntries));
+    // Zeros do not lengthen a pass: its gathers slow down as the points spread over more memory.
+    const double unstaged =
+        std::max(0.0, entries - (shape_.share * sort.bins() * SortPlan::kBinEntries));
     return (entries * kSortedEntry) + (unstaged * kUnstagedEntry) +
            (sort.layout.size() * kSortedBucket) + (threads_ * kPassOverhead * factor_) +
            adding_cost(plan, affine, entries, chains(sort, entries), load) +
@@ -196,7 +212,7 @@ class Planner {
 
   [[nodiscard]] double total_cost(const MsmPlan& plan) const {
     const double scalars = static_cast<double>(plan.pass_points) * shape_.sets;
-    const double kept = plan.merge ? 1 - kRepeatedShare : 1;
+    const double kept = plan.merge ? 1 - kRepeatedShare : shape_.share;
     double pass = pass_cost(plan, plan.sort, plan.affine,
                             kept * plan.pass_points * plan.sort.layout.groups());
     if (plan.merge) {
@@ -209,16 +225,18 @@ class Planner {
       fold += adding_cost(plan, true, left * (1U << plan.fold_bits), left, plan.fold_load());
     }
     // A bucket's first point is only copied, though a step is spent on it.
-    const double copied = -std::expm1(-1.0 * shape_.points / (1U << plan.sort.layout.most_bits())) *
-                          plan.sort.layout.size() * factor_ *
-                          (plan.affine ? kAffineAddition / 2 : 0);
+    const double copied =
+        -std::expm1(-shape_.share * shape_.points / (1U << plan.sort.layout.most_bits())) *
+        plan.sort.layout.size() * factor_ * (plan.affine ? kAffineAddition / 2 : 0);
     return (pass * std::max(1.0, 1.0 * shape_.points / plan.pass_points)) + fold - copied;
   }
 
   const MsmShape& shape_;
   uint64_t budget_;
+  const Traits& traits_;
   const Tuning& tuning_;
-  uint32_t threads_;
+  std::optional<Windows> band_;
+  uint32_t threads_ = 0;  // for the plan under consideration
   double factor_;
   double products_per_second_;
   double products_per_byte_;
@@ -228,6 +246,11 @@ class Planner {
 
 }  // namespace
 
+void fail_for_budget(const MsmShape& shape, uint64_t budget) {
+  fail(Fault::kResource, "a sum of ", shape.points, " points does not fit in the ", budget >> 20,
+       " MiB of GPU memory that are left for it, with these settings");
+}
+
 double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
                    const Tuning& tuning) {
   return Planner(shape, budget, traits, tuning).seconds();
@@ -236,11 +259,50 @@ double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
 MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
                  const Tuning& tuning) {
   const std::optional<MsmPlan> best = Planner(shape, budget, traits, tuning).best();
-  if (!best) {
-    fail(Fault::kResource, "a sum of ", shape.points, " points does not fit in the ", budget >> 20,
-         " MiB of GPU memory that are left for it, with these settings");
-  }
+  if (!best) fail_for_budget(shape, budget);
   return *best;
+}
+
+BandsPlan plan_bands(const MsmShape& shape, uint64_t budget, const Traits& traits,
+                     const Tuning& tuning) {
+  // Every band's planes are kept until the end.
+  constexpr uint64_t kPlaneBytes = 256 << 10;
+  budget -= std::min(budget, kPlaneBytes);
+  const Planner whole(shape, budget, traits, tuning);
+  BandsPlan best{{}, whole.seconds()};
+  if (!whole.best()) return best;
+  best.bands = {*whole.best()};
+  const bool is_set = tuning.bands != Tuning::kAuto;
+  if (is_set ? tuning.bands == 1 : shape.points < kMinPointsForBands) return best;
+  if (is_set) best.seconds = std::numeric_limits<double>::infinity();
+
+  std::map<std::pair<uint32_t, uint32_t>, Planner> planned;
+  const auto consider = [&](const Windows& all, uint32_t count) {
+    BandsPlan plan;
+    for (uint32_t i = 0; i < count; ++i) {
+      const uint32_t first = all.count * i / count;
+      const uint32_t end = all.count * (i + 1) / count;
+      const Windows band{all.start(end) - all.start(first), end - first};
+      const Planner& planner =
+          planned.try_emplace({band.bits, band.count}, shape, budget, traits, tuning, band)
+              .first->second;
+      if (!planner.best()) return;
+      plan.bands.emplace_back(*planner.best()).first_bit = all.start(first);
+      plan.seconds += planner.seconds();
+    }
+    if (plan.seconds < best.seconds) best = plan;
+  };
+  // The windows that fit all at once, or up to two fewer.
+  const uint32_t most = whole.best()->sort.layout.windows.count;
+  const uint32_t fewest = std::max(shape.window_bits == Tuning::kAuto ? most - 2 : most,
+                                   Windows::of_width(kSignedScalarBits, kMaxBucketBits + 1).count);
+  for (uint32_t windows = fewest; windows <= most; ++windows) {
+    for (const uint32_t count : is_set ? std::vector{static_cast<uint32_t>(tuning.bands)}
+                                       : std::vector{2U, 3U, 4U, 6U, windows}) {
+      consider({kSignedScalarBits, windows}, std::min(count, windows));
+    }
+  }
+  return best;
 }
 
 }  // namespace filprove::cuda

@@ -3,11 +3,15 @@
 //
 // All buckets stay on the device while the points go by. A pass takes some points in every window:
 // it sorts them by bucket into chains (see kernels/chains.h), and adds up each chain.
+//
+// Points that are all on the device can be read several times, once for each band of neighbouring
+// windows. Only one band's buckets then take memory, so a small card can have wider windows.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "cuda/device/runtime.h"
 #include "cuda/kernels/schedule.h"
@@ -25,6 +29,7 @@ struct MsmShape {
   bool bits = false;  // the scalars are single bits, and a bucket is a pattern across the sets
   int64_t window_bits = groth16::Tuning::kAuto;
   bool repeats = false;  // many scalars are equal, as in a witness
+  double share = 1;      // of the scalars that are expected not to be zero
 };
 
 // How entries become chains.
@@ -67,6 +72,9 @@ struct MsmPlan {
   [[nodiscard]] uint64_t bucket_bytes() const {
     return uint64_t{sort.layout.size()} * point_bytes * (affine ? 1 : 2);
   }
+  [[nodiscard]] uint64_t plane_bytes() const {
+    return uint64_t{2} * point_bytes * sort.layout.groups() * planes();
+  }
   // In each set, the most points that stand for several.
   [[nodiscard]] uint32_t merged_points() const { return merge ? 1U << merge->layout.bits(0) : 0; }
   // Of the buffers below.
@@ -79,8 +87,11 @@ struct MsmPlan {
   bool affine = false;            // the buckets' coordinates, else XYZZ
   uint32_t fold_bits = 0;         // see kernels/fold.cu
   uint32_t fold_directions = 1;
-  uint32_t threads = 0;  // that fill the device
-  uint32_t batch = 0;    // most chains that a thread has under way
+  uint32_t threads = 0;      // that fill the device
+  uint32_t batch = 0;        // most chains that a thread has under way
+  uint32_t waves = 0;        // of the affine kernel; zero to go by the load
+  uint32_t xyzz_blocks = 0;  // on a multiprocessor; zero for the usual
+  uint32_t first_bit = 0;    // of the lowest window
 };
 
 // The device memory of an MSM. Points are untyped here, as their size is the plan's.
@@ -123,6 +134,9 @@ struct MsmBuffers {
   std::byte* folded;
 };
 
+// Throws kResource.
+[[noreturn]] void fail_for_budget(const MsmShape& shape, uint64_t budget);
+
 // The quickest plan whose buffers fit in `budget`. Throws kResource if none does.
 MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
                  const groth16::Tuning& tuning);
@@ -130,5 +144,14 @@ MsmPlan plan_msm(const MsmShape& shape, uint64_t budget, const Traits& traits,
 // About how long that plan takes when every run is the longest; infinity if none fits.
 double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
                    const groth16::Tuning& tuning);
+
+// For one set of scalars without repeats, and points that are all at hand.
+struct BandsPlan {
+  std::vector<MsmPlan> bands;  // from the lowest bits up; empty if nothing fits
+  double seconds = 0;          // then infinity
+};
+
+BandsPlan plan_bands(const MsmShape& shape, uint64_t budget, const Traits& traits,
+                     const groth16::Tuning& tuning);
 
 }  // namespace filprove::cuda

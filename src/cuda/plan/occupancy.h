@@ -1,5 +1,5 @@
-// How many blocks the heavy kernels keep on a multiprocessor. Fewer blocks get more registers. Each
-// is the quickest of its neighbours in kernels_bench on an H100.
+// For how many blocks on a multiprocessor the heavy kernels are compiled. Fewer blocks get more
+// registers. How many a card really holds is in its Traits.
 #pragma once
 
 #include <cstddef>
@@ -16,6 +16,7 @@ constexpr int curve_blocks(size_t point_bytes) { return point_bytes == 96 ? 3 : 
 
 // Affine additions: a block has as many threads as 48 KiB of shared memory allow.
 inline constexpr int kAffineBlocks = 4;
+inline constexpr uint32_t kAffineSharedBytes = 48 << 10;
 constexpr uint32_t affine_threads(size_t point_bytes) { return point_bytes == 96 ? 128 : 64; }
 
 constexpr uint64_t divide_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }

@@ -1,5 +1,7 @@
 #include "cuda/prove/msm.h"
 
+#include <ranges>
+
 #include "cuda/kernels/buckets.h"
 #include "cuda/kernels/repeats.h"
 #include "cuda/plan/occupancy.h"
@@ -34,10 +36,10 @@ struct Plane {
 };
 
 // Bucket b of a window stands for the digit b + 1, so the window's sum is the sum of all its
-// buckets plus 2^j times each plane j.
+// buckets plus 2^j times each plane j. `sum` is that of the windows above these.
 template <class Group>
-Point<Group> join_windows(const Windows& windows, const Plane<Group>* planes, uint32_t stride) {
-  Point<Group> sum;
+Point<Group> join_windows(const Windows& windows, const Plane<Group>* planes, uint32_t stride,
+                          Point<Group> sum = {}) {
   for (uint32_t window = windows.count; window-- > 0;) {
     const Plane<Group>* plane = planes + (size_t{window} * stride);
     sum = sum.doubled();
@@ -58,10 +60,16 @@ MsmShape in_group(MsmShape shape, uint32_t point_bytes) {
 
 template <class Group>
 Msm<Group>::Msm(Step& step, const MsmShape& shape, Arena arena)
-    : step_(step),
-      shape_(in_group(shape, Affine<Group>::kBytes)),
-      plan_(plan_msm(shape_, arena.left(), step.device().traits(), step.device().tuning())),
-      buffers_(plan_, arena) {
+    : Msm(step,
+          plan_msm(in_group(shape, Affine<Group>::kBytes), arena.left(), step.device().traits(),
+                   step.device().tuning()),
+          arena) {
+  shape_ = shape;
+}
+
+template <class Group>
+Msm<Group>::Msm(Step& step, const MsmPlan& plan, Arena arena)
+    : step_(step), plan_(plan), buffers_(plan_, arena) {
   step.stream().clear(buffers_.buckets, plan_.bucket_bytes());
 }
 
@@ -139,7 +147,43 @@ std::vector<Point<Group>> Msm<Group>::sums() {
   return sums;
 }
 
+template <class Group>
+void Msm<Group>::fold_into(std::byte* planes) {
+  buffers_.planes = planes;
+  enqueue_fold<Group>(step_.stream(), plan_, buffers_);
+}
+
 template class Msm<Group1>;
 template class Msm<Group2>;
+
+G1 sum_in_bands(Step& step, const MsmShape& shape, const Run& run, const ScalarsView& scalars,
+                Arena arena) {
+  const Device& device = step.device();
+  const std::vector<MsmPlan> bands =
+      plan_bands(shape, arena.left(), device.traits(), device.tuning()).bands;
+  if (bands.empty()) fail_for_budget(shape, arena.left());
+  uint64_t bytes = 0;
+  for (const MsmPlan& band : bands) bytes += band.plane_bytes();
+  auto* const on_device = arena.take<std::byte>(bytes);
+
+  uint64_t offset = 0;
+  for (const MsmPlan& band : bands | std::views::reverse) {
+    Msm<Group1> msm(step, band, arena);
+    msm.add_scaled(run, scalars);
+    msm.fold_into(on_device + offset);
+    offset += band.plane_bytes();
+    step.pace();
+  }
+
+  std::vector<Plane<Group1>> planes(bytes / sizeof(Plane<Group1>));
+  step.download(planes.data(), on_device, bytes);
+  const Plane<Group1>* next = planes.data();
+  G1 sum;
+  for (const MsmPlan& band : bands | std::views::reverse) {
+    sum = join_windows(band.sort.layout.windows, next, band.planes(), sum);
+    next += band.plane_bytes() / sizeof(*next);
+  }
+  return sum;
+}
 
 }  // namespace filprove::cuda

@@ -18,6 +18,9 @@ class Msm {
   // Plans for all of the arena, which is in use until sums() returns.
   Msm(Step& step, const MsmShape& shape, Arena arena);
 
+  // For one band of a plan.
+  Msm(Step& step, const MsmPlan& plan, Arena arena);
+
   [[nodiscard]] const MsmPlan& plan() const { return plan_; }
 
   // The run's memory is free again once the stream has done what these put on it. If the shape has
@@ -30,6 +33,8 @@ class Msm {
 
   // One sum for each set. Waits for the stream, and is the last call.
   std::vector<Point<Group>> sums();
+  // In place of sums(): leaves the planes of kernels/buckets.h in device memory, and does not wait.
+  void fold_into(std::byte* planes);
 
  private:
   // Calls pass(part) for each of the run's parts that fits in a pass.
@@ -44,5 +49,9 @@ class Msm {
   MsmPlan plan_;
   MsmBuffers buffers_;
 };
+
+// The sum over a run that has all of the shape's points, by plan_bands. Waits for the stream.
+G1 sum_in_bands(Step& step, const MsmShape& shape, const Run& run, const ScalarsView& scalars,
+                Arena arena);
 
 }  // namespace filprove::cuda

@@ -2,93 +2,155 @@
 
 #include <algorithm>
 
-#include "cuda/kernels/rows.h"
 #include "cuda/kernels/scalars.h"
+#include "cuda/kernels/stash.h"
+#include "cuda/plan/circuit_plan.h"
+#include "cuda/prove/row_evaluator.h"
 
 namespace filprove::cuda {
 namespace {
 
-// Evaluates rows from a witness whose field elements may not all fit. It then takes the instances a
-// slab at a time, each with the field elements that it reads.
-class Evaluator {
+// The two forms, each in two vectors or in one. `result` is the first of them.
+class Quotient {
  public:
-  Evaluator(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
-            const r1cs::Witness& witness, const WitnessView* on_device, Arena arena)
-      : step_(step), circuit_(circuit), tables_(tables), witness_(witness) {
-    if (on_device != nullptr) {
-      view_ = *on_device;
-      return;
-    }
-    step.timed(step.stream(), Phase::kUpload, std::span(witness.bits).size_bytes(), [&] {
-      view_.inputs = step.upload(arena, witness.inputs);
-      view_.bits = reinterpret_cast<const uint32_t*>(step.upload(arena, witness.bits));
-    });
-    const uint64_t room = arena.left() / Arena::kAlignment * Arena::kAlignment / sizeof(Fr);
-    capacity_ = std::min(witness.fields.size(), room);
-    view_.fields = fields_ = arena.take<Fr>(capacity_);
+  Quotient(Step& step, const r1cs::Circuit& circuit, const NttDomain& domain, RowEvaluator& rows,
+           Fr* result)
+      : step_(step),
+        stream_(step.stream()),
+        circuit_(circuit),
+        domain_(scheduled(domain, step.device().tuning())),
+        rows_(rows),
+        result_(result) {}
+
+  // a' b + b' a, evaluating the rows again rather than keeping them. If b is not the result's own
+  // vector, the scalars are written straight to that.
+  ScalarsView values(Fr* a, Fr* b) {
+    rows_.evaluate({{r1cs::kA, a}, {r1cs::kB, b}});
+    differentiate(b);
+    differentiate(a);
+    add_cross_terms(a, {b}, b != result_);
+    return scalars_of(circuit_.rows);
   }
 
-  template <class Enqueue>
-  void for_slabs(const Enqueue& enqueue) {
-    for (uint32_t begin = 0, end = 0; begin < circuit_.instances.size(); begin = end) {
-      end = bring_slab(begin);
-      step_.timed(Phase::kEvaluate, [&] {
-        enqueue(
-            RowRange{tables_.view, view_, first_row(begin), first_row(end), begin, end - begin});
-      });
-      step_.pace();
-    }
+  // b' matters only where a is not zero, which is half of SHA-256's rows.
+  ScalarsView values_in_one_vector(Arena arena) {
+    const uint32_t words = (circuit_.rows / 32) + 1;
+    auto* kept = arena.take<uint32_t>(words);
+    auto* kept_before = arena.take<uint32_t>(words + 1);
+    uint32_t count = 0;
+    step_.timed(Phase::kEvaluate, [&] {
+      enqueue_slope_rows(stream_, rows_.all_rows(), kept, kept_before);
+      stream_.clear(kept_before + words, sizeof(uint32_t));
+      Arena passing = arena;
+      stream_.exclusive_sum(kept_before, words + 1,
+                            passing.take<std::byte>(Stream::scratch_bytes(words + 1)));
+    });
+    rows_.evaluate({{r1cs::kB, result_}});
+    step_.download(&count, kept_before + words, sizeof count);
+    differentiate(result_);
+    StashView b_slope = make_stash(count, arena);
+    b_slope.kept = kept;
+    b_slope.kept_before = kept_before;
+    step_.timed(Phase::kEvaluate, [&] { enqueue_stash(stream_, result_, circuit_.rows, b_slope); });
+
+    rows_.evaluate({{r1cs::kA, result_}});
+    differentiate(result_);
+    count_as_upload(b_slope, count);
+    add_cross_terms(result_, b_slope, false);
+    return scalars_of(circuit_.rows);
   }
 
-  // Over the whole domain.
-  void evaluate(std::initializer_list<std::pair<r1cs::Side, Fr*>> targets) {
-    for_slabs([&](const RowRange& rows) {
-      for (const auto& [side, out] : targets) {
-        enqueue_rows(step_.stream(), rows, side, out);
-        if (rows.begin > 0) continue;
-        step_.stream().clear(out + circuit_.rows, sizeof(Fr) * (circuit_.domain() - circuit_.rows));
-      }
+  // h = (interpolate(A B on the coset) - interpolate(c)) / (g^n - 1).
+  ScalarsView coefficients(Fr* a) {
+    rows_.evaluate({{r1cs::kA, a}, {r1cs::kB, result_}});
+    transform([&] { enqueue_onto_coset(stream_, domain_, result_); });
+    transform([&] { enqueue_onto_coset(stream_, domain_, a, result_); });
+    transform([&] { enqueue_to_reversed(stream_, domain_.inverse, a, {.coset = true}); });
+    rows_.evaluate({{r1cs::kC, result_}});
+    transform(
+        [&] { enqueue_to_reversed(stream_, domain_.inverse, result_, {.subtract_from = a}); });
+    return divided(a);
+  }
+
+  ScalarsView coefficients_in_one_vector(Arena arena) {
+    const uint32_t n = circuit_.domain();
+    rows_.evaluate({{r1cs::kB, result_}});
+    transform([&] { enqueue_onto_coset(stream_, domain_, result_); });
+    const StashView stash = make_stash(n, arena);
+    transform([&] { enqueue_stash(stream_, result_, n, stash); });
+
+    rows_.evaluate({{r1cs::kA, result_}});
+    transform([&] { enqueue_onto_coset(stream_, domain_, result_); });
+    count_as_upload(stash, n);
+    transform([&] {
+      enqueue_stash_times(stream_, stash, result_, n);
+      enqueue_to_reversed(stream_, domain_.inverse, result_, {.coset = true});
+      enqueue_stash(stream_, result_, n, stash);
     });
+
+    rows_.evaluate({{r1cs::kC, result_}});
+    transform([&] { enqueue_to_reversed(stream_, domain_.inverse, result_); });
+    count_as_upload(stash, n);
+    transform([&] { enqueue_stash_minus(stream_, stash, result_, n); });
+    return divided(result_);
   }
 
  private:
-  [[nodiscard]] uint32_t first_row(size_t instance) const {
-    return instance < circuit_.instances.size() ? circuit_.instances[instance].first_row
-                                                : circuit_.rows;
-  }
-  // Past the last field element that an instance allocates.
-  [[nodiscard]] uint32_t field_end(const r1cs::Instance& instance) const {
-    return circuit_.is_field.rank(instance.first_aux + circuit_.shape_of(instance).allocated());
+  [[nodiscard]] ScalarsView scalars_of(uint32_t count) const {
+    return {reinterpret_cast<uint32_t*>(result_), count};
   }
 
-  // Uploads the field elements of as many instances as fit, and returns the one after them.
-  uint32_t bring_slab(uint32_t begin) {
-    if (fields_ == nullptr) return circuit_.instances.size();
-    const uint32_t low = tables_.lowest_field[begin];
-    const auto rest = std::span(circuit_.instances).subspan(begin);
-    const auto end = std::ranges::partition_point(rest, [&](const r1cs::Instance& instance) {
-      return field_end(instance) - low <= capacity_;
+  void transform(const std::function<void()>& enqueue) {
+    step_.timed(Phase::kNtt, enqueue);
+    step_.pace();
+  }
+  void differentiate(Fr* values) {
+    transform([&] { enqueue_derivative(stream_, domain_, values); });
+  }
+
+  void add_cross_terms(Fr* a_slope, const StashView& b_slope, bool result_is_free) {
+    const ScalarsView scalars = scalars_of(circuit_.rows);
+    rows_.for_slabs([&](const RowRange& range) {
+      enqueue_cross_terms(stream_, range, a_slope, b_slope,
+                          result_is_free ? scalars : ScalarsView());
     });
-    if (end == rest.begin()) fail(Fault::kResource, "the witness does not fit in GPU memory");
-    const uint32_t high = field_end(*(end - 1));
-    if (low != view_.first_field || high != held_end_) {
-      const uint64_t bytes = sizeof(Fr) * (high - low);
-      step_.timed(step_.stream(), Phase::kUpload, bytes,
-                  [&] { step_.upload(fields_, witness_.fields.data() + low, bytes); });
-      view_.first_field = low;
-      held_end_ = high;
+    if (result_is_free) return;
+    step_.timed(Phase::kEvaluate, [&] { enqueue_plain_scalars(stream_, a_slope, scalars); });
+  }
+
+  // By n, for the transforms, and by g^n - 1, which is -2.
+  ScalarsView divided(const Fr* reversed) {
+    const Fr n(circuit_.domain());
+    const ScalarsView scalars = scalars_of(circuit_.domain());
+    step_.timed(Phase::kNtt, [&] {
+      enqueue_scalars(stream_, reversed, -(n + n).inverse(), circuit_.log_domain(), scalars);
+    });
+    return scalars;
+  }
+
+  // In all of the arena, and then in host memory.
+  StashView make_stash(uint32_t count, Arena arena) {
+    const auto on_device = static_cast<uint32_t>(std::min<uint64_t>(
+        count, arena.left() / Arena::kAlignment * Arena::kAlignment / sizeof(Fr)));
+    StashView stash{arena.take<Fr>(on_device), on_device};
+    if (count > on_device) {
+      stash.rest = static_cast<Fr*>(step_.device().spill_area(sizeof(Fr) * (count - on_device)));
     }
-    return begin + (end - rest.begin());
+    return stash;
+  }
+
+  // The kernel that reads a stash brings the host's part over the link itself.
+  void count_as_upload(const StashView& stash, uint32_t count) {
+    if (count == stash.on_device) return;
+    step_.timed(stream_, Phase::kUpload, sizeof(Fr) * (count - stash.on_device), [] {});
   }
 
   Step& step_;
+  Stream& stream_;
   const r1cs::Circuit& circuit_;
-  const CircuitTables& tables_;
-  const r1cs::Witness& witness_;
-  WitnessView view_;
-  Fr* fields_ = nullptr;  // null if there is nothing to upload
-  uint64_t capacity_ = 0;
-  uint32_t held_end_ = 0;
+  NttDomain domain_;
+  RowEvaluator& rows_;
+  Fr* result_;
 };
 
 }  // namespace
@@ -96,55 +158,31 @@ class Evaluator {
 ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const CircuitTables& tables,
                              const r1cs::Witness& witness, QuotientForm form, Arena& arena,
                              const WitnessView* on_device) {
-  const bool derived = form != QuotientForm::kCoefficients;
-  Stream& stream = step.stream();
-  const NttDomain& domain = tables.domain;
-  const Fr n(circuit.domain());
-  // The scalars take the place of b in the end, unless there is room to spare them that move.
-  const uint64_t witness_bytes = std::span(witness.bits).size_bytes() +
-                                 (sizeof(Fr) * (witness.inputs.size() + witness.fields.size()));
-  const bool in_own_vector = derived && arena.left() >= (3 * sizeof(Fr) * circuit.domain()) +
-                                                            witness_bytes + (6 * Arena::kAlignment);
-  Fr* const result = arena.take<Fr>(circuit.domain());
-  const ScalarsView scalars{reinterpret_cast<uint32_t*>(result),
-                            derived ? circuit.rows : circuit.domain()};
+  const bool derived = form == QuotientForm::kValues;
+  const uint64_t length = std::max<uint64_t>(circuit.domain(), ScalarsView::kTile);
+  const uint64_t vector_bytes = sizeof(Fr) * length;
+  const uint64_t slab_bytes =
+      on_device != nullptr ? 0 : least_witness_bytes(CircuitSize::of(circuit));
+  Fr* const result = arena.take<Fr>(length);
   Arena passing = arena;
-  Fr* const b = in_own_vector ? passing.take<Fr>(circuit.domain()) : result;
-  Fr* const a = passing.take<Fr>(circuit.domain());
-  Evaluator rows(step, circuit, tables, witness, on_device, passing);
 
-  // 1. A B on the coset; or, for a derived key, A' and B' on the domain.
-  rows.evaluate({{r1cs::kA, a}, {r1cs::kB, b}});
-  step.timed(Phase::kNtt, [&] {
-    for (Fr* values : {b, a}) {
-      if (derived) {
-        enqueue_derivative(stream, domain, values);
-      } else {
-        enqueue_onto_coset(stream, domain, values, values == a ? b : nullptr);
-      }
-      step.pace();
-    }
-  });
-
-  if (derived) {
-    // 2. a' b + b' a, evaluating the rows again rather than keeping them.
-    rows.for_slabs([&](const RowRange& range) {
-      enqueue_cross_terms(stream, range, a, b, in_own_vector ? scalars : ScalarsView());
-    });
-    if (!in_own_vector) {
-      step.timed(Phase::kEvaluate, [&] { enqueue_plain_scalars(stream, a, scalars); });
-    }
-    return scalars;
+  const int64_t vectors = step.device().tuning().vectors;
+  if (vectors == 1 || (vectors != 2 && passing.left() < vector_bytes + slab_bytes)) {
+    RowEvaluator rows(step, circuit, tables, witness, on_device,
+                      passing.split(std::min(slab_bytes, passing.left() / 2)));
+    Quotient quotient(step, circuit, tables.domain, rows, result);
+    return derived ? quotient.values_in_one_vector(passing)
+                   : quotient.coefficients_in_one_vector(passing);
   }
 
-  // 2. h = (interpolate(A B on the coset) - interpolate(c)) / (g^n - 1), where g^n = -1.
-  step.timed(Phase::kNtt, [&] { enqueue_to_reversed(stream, domain.inverse, a, {.coset = true}); });
-  rows.evaluate({{r1cs::kC, b}});
-  step.timed(Phase::kNtt, [&] {
-    enqueue_to_reversed(stream, domain.inverse, b, {.subtract_from = a});
-    enqueue_scalars(stream, a, -(n + n).inverse(), circuit.log_domain(), scalars);
-  });
-  return scalars;
+  // A third vector spares the scalars one move.
+  const uint64_t whole_witness = slab_bytes + (sizeof(Fr) * witness.fields.size());
+  const bool has_third = derived && passing.left() >= (2 * vector_bytes) + whole_witness;
+  Fr* const b = has_third ? passing.take<Fr>(length) : result;
+  Fr* const a = passing.take<Fr>(length);
+  RowEvaluator rows(step, circuit, tables, witness, on_device, passing);
+  Quotient quotient(step, circuit, tables.domain, rows, result);
+  return derived ? quotient.values(a, b) : quotient.coefficients(a);
 }
 
 }  // namespace filprove::cuda

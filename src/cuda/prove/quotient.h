@@ -1,4 +1,5 @@
-// The scalars of the H sum, made in two vectors.
+// The scalars of the H sum. They are made in two vectors of the domain if there is room. If not,
+// they are made in one, and what waits meanwhile lies in the rest of the arena and in host memory.
 #pragma once
 
 #include "cuda/key/circuit_tables.h"

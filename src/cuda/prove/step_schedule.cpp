@@ -54,7 +54,7 @@ class OrderRun {
       WitnessPass pass(step_, key_, witnesses.subspan(first, together), order_, rest);
       std::ranges::copy(pass.sums(rest), std::back_inserter(sums_.witnesses));
       if (size.is_mostly_bits || first + 1 < witnesses.size() ||
-          witnesses[first] != order_.quotient || rest.left() < scratch_sizes(size).least) {
+          witnesses[first] != order_.quotient || rest.left() < scratch_sizes(size).two_vectors) {
         continue;
       }
       witness_ = pass.whole_witness(rest);
@@ -107,18 +107,28 @@ class OrderRun {
   void sum_over_h(const ScalarsView& scalars, Ring& ring, Arena arena,
                   const std::function<void()>& clear_ring) {
     const uint32_t chunk = std::min(ring.chunk_points(h_), h_.size() - h_.resident());
-    const MsmShape shape{.points = h_.size(),
-                         .longest_run = std::max(h_.resident(), chunk),
-                         .window_bits = step_.device().tuning().window_h};
+    const auto shape = [&](uint32_t points, uint32_t longest_run) {
+      return MsmShape{
+          .points = points,
+          .longest_run = longest_run,
+          .window_bits = step_.device().tuning().window_h,
+          .share = h_share(CircuitSize::of(key_.circuit), form_ == QuotientForm::kValues)};
+    };
+    const Run head = h_.run(0, h_.resident());
+    const uint32_t banded = plan_.in_bands ? head.count : 0;
     step_.timed(Phase::kMsmH, [&] {
-      Msm<Group1> msm(step_, shape, arena);
-      if (h_.resident() > 0) msm.add_scaled(h_.run(0, h_.resident()), scalars);
+      if (banded > 0)
+        sums_.quotient = sum_in_bands(step_, shape(banded, banded), head, scalars, arena);
+      if (banded == h_.size()) return clear_ring();
+      Msm<Group1> msm(step_, shape(h_.size() - banded, std::max(head.count - banded, chunk)),
+                      arena);
+      if (head.count > banded) msm.add_scaled(head, scalars);
       clear_ring();
       while (!ring.empty()) {
         ring.take([&](const Run& run) { msm.add_scaled(run, scalars); });
         step_.pace();
       }
-      sums_.quotient = msm.sums()[0];
+      sums_.quotient += msm.sums()[0];
     });
   }
 

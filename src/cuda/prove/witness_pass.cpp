@@ -89,7 +89,8 @@ class WitnessPass::Sum {
                           step_.device().tuning()),
               arena),
         longest_(longest_run(arena)),
-        words_(arena.take<uint32_t>(ScalarsView::kWords * longest_ * pass.view_.count)) {
+        words_(
+            arena.take<uint32_t>(ScalarsView::words_for(uint64_t{longest_} * pass.view_.count))) {
     if (added_ == end_) return;
     const groth16::Tuning& tuning = step_.device().tuning();
     const MsmShape shape{.points = end_ - added_,
