@@ -148,12 +148,12 @@ void launch_poseidon([[maybe_unused]] Stream& stream, const HashGrid& grid, cons
 #ifdef __CUDACC__
   // Up to eight warps can each have all the registers that a thread may.
   const auto kernel = grid.warps <= 8 ? poseidon<kArity, 8> : poseidon<kArity, HashGrid::kMaxWarps>;
-  // If this is refused, so is the launch.
-  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
-  kernel<<<grid.blocks, grid.warps * kLanes, bytes, static_cast<cudaStream_t>(stream.handle())>>>(
-      grid, hashes);
+  const uint32_t threads = grid.warps * kLanes;
+  const size_t asked = prepare_launch({reinterpret_cast<const void*>(kernel), threads, bytes}, 1);
+  kernel<<<grid.blocks, threads, asked, static_cast<cudaStream_t>(stream.handle())>>>(grid, hashes);
   check_launch();
 #else
+  FILPROVE_ASSERT(bytes <= device_traits().block_shared_bytes);
   std::vector<Quad> shared(bytes / sizeof(Quad));
   for (uint32_t block = grid.blocks; block-- > 0;) {
     std::memset(shared.data(), 0xa5, bytes);
@@ -165,14 +165,6 @@ void launch_poseidon([[maybe_unused]] Stream& stream, const HashGrid& grid, cons
 }
 
 }  // namespace
-
-uint32_t block_shared_bytes([[maybe_unused]] int ordinal) {
-  int bytes = 64 << 10;
-#ifdef __CUDACC__
-  cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal);
-#endif
-  return bytes;
-}
 
 void enqueue_poseidon(Stream& stream, const HashGrid& grid, const Hashes& hashes) {
   if (hashes.arity == 2) launch_poseidon<2>(stream, grid, hashes);

@@ -31,9 +31,6 @@ struct HashGrid {
   uint32_t warps = 0;
 };
 
-// The most that one block can have.
-uint32_t block_shared_bytes(int ordinal);
-
 void enqueue_poseidon(Stream& stream, const HashGrid& grid, const Hashes& hashes);
 
 }  // namespace filprove::cuda

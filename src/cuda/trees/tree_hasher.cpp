@@ -145,7 +145,7 @@ class Call {
 HashGrid hash_grid(const Device& device, uint32_t arity) {
   const int64_t asked = device.tuning().tree_warps;
   const uint32_t wanted = asked == groth16::Tuning::kAuto ? HashGrid::kMaxWarps : asked;
-  const uint32_t fit = block_shared_bytes(device.ordinal()) / HashGrid::warp_bytes(arity);
+  const uint32_t fit = device.traits().block_shared_bytes / HashGrid::warp_bytes(arity);
   return {device.traits().multiprocessors, std::min(wanted, fit)};
 }
 

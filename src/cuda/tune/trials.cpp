@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "cuda/plan/circuit_plan.h"
+#include "cuda/tune/poseidon_problem.h"
 #include "cuda/tune/problems.h"
 
 namespace filprove::cuda {
@@ -31,6 +32,11 @@ std::unique_ptr<Problem> ntt(Step& step, unsigned log_size, Arena arena) {
   return std::make_unique<NttProblem>(step, log_size + 2, arena);
 }
 
+// The columns of tree C, which are most of a sector's hashes.
+std::unique_ptr<Problem> poseidon(Step& step, unsigned log_size, Arena arena) {
+  return std::make_unique<PoseidonProblem>(step, 11, 1U << (log_size - 5), arena);
+}
+
 // Small batches and slices are for cards whose L2 cache can hold them.
 std::vector<Trial> all_trials() {
   return {
@@ -43,6 +49,7 @@ std::vector<Trial> all_trials() {
       {"XYZZ MSM", msm, {.affine_rounds = 0}, "xyzz_blocks", {3, 2, 4}, kXyzzCost},
       {"NTT", ntt, {}, "ntt_blocks", {2, 1}},
       {"NTT", ntt, {}, "ntt_slice", {9, 3, 2, 1, 0}},
+      {"Poseidon", poseidon, {}, "tree_warps", {12, 8, 4}},
   };
 }
 
