@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import time
+from collections.abc import Callable
 
 import cases
 import pytest
@@ -19,7 +20,7 @@ def expect_the_references_files(sector: Sector) -> None:
     for name in ("comm_r", "comm_d"):
         assert built[name] == bytes(sector.reference[name]).hex()
     sector.undo_update()
-    encoder = [BIN / "filprove", "processor", "snap_encode", *HERE]
+    encoder = [str(BIN / "filprove"), "processor", "snap_encode", *HERE]
     lines = subprocess.run(encoder, input=sector.encode_line(), capture_output=True, check=True)
     answer = json.loads(lines.stdout.splitlines()[1])
     assert answer == {"id": 1, "err_msg": None, "output": sector.reference["updated"]}
@@ -58,10 +59,10 @@ def test_every_file_equals_the_references_at_512_mib(tmp_path):
     expect_the_references_files(Sector(tmp_path, size, "--labelled"))
 
 
-@FULL
-def test_every_file_equals_the_references_when_no_row_is_discarded(tmp_path, monkeypatch):
+@pytest.mark.parametrize("size", [2 * KIB, pytest.param(8 * KIB * KIB, marks=FULL)])
+def test_every_file_equals_the_references_when_no_row_is_discarded(size, tmp_path, monkeypatch):
     monkeypatch.setenv("FIL_PROOFS_ROWS_TO_DISCARD", "0")
-    expect_the_references_files(Sector(tmp_path, 32 * KIB))
+    expect_the_references_files(Sector(tmp_path, size))
 
 
 def test_the_reference_makes_the_same_c1_from_our_files(tmp_path):
@@ -90,7 +91,7 @@ def test_a_second_run_completes_what_a_kill_cut_short(kills, tmp_path):
     sector = Sector(tmp_path, 32 * KIB, "--layers", 11)
     line = tmp_path.with_suffix(".line")
     line.write_bytes(sector.encode_line())
-    tasks = [
+    tasks: list[tuple[Callable[[], None], list[object]]] = [
         (sector.undo_pc2, sector.command("build")),
         (sector.undo_update, ["processor", "snap_encode", *HERE]),
         (sector.lose_tree_r, sector.command("rebuild")),

@@ -59,7 +59,9 @@ Shape Shape::of_proof_type(std::string_view text, std::string_view what) {
 
 Shape Shape::discarding(uint64_t rows) const {
   Shape shape = *this;
-  shape.rows_to_discard = std::min<uint64_t>(rows, tree_c().root_row() - 1);
+  // The reference ignores the setting for a tree with one row between its leaves and its root.
+  const uint32_t most = tree_c().root_row() - 1;
+  shape.rows_to_discard = most == 1 ? 1 : std::min<uint64_t>(rows, most);
   return shape;
 }
 

@@ -226,7 +226,7 @@ def test_snap_encode_refuses_what_would_spoil_a_sector(sector, tmp_path):
         "staged_data_path": str(new.sealed),
         "piece_infos": [{"commitment": list(new.comm_d), "size": 2032}],
     }
-    causes = {
+    causes: dict[str, dict[str, object]] = {
         "is the same file": {"new_replica_path": task["sector_path"]},
         "own cache folder": {"new_cache_path": task["sector_cache_path"]},
         "does not hold the pieces": {"piece_infos": []},
