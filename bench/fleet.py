@@ -12,8 +12,9 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from daemon import note, report
 from history import fill, median_seconds, serving_history
+
+from daemon import note, report
 
 LIMIT_SECONDS = 1
 

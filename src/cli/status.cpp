@@ -66,6 +66,9 @@ Json ask_status(const frontends::Client& client, Clock::duration timeout) {
     status[name] = more.value(name, Json());
   }
   status["jobs"] = more.at("queue");
+  for (size_t i = 0; i < std::min(status["devices"].size(), more.at("devices").size()); ++i) {
+    status["devices"][i]["tuning"] = more["devices"][i].value("tuning", Json());
+  }
   return status;
 }
 

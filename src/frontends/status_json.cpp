@@ -197,6 +197,7 @@ json entry(const engine::DeviceStatus& device) {
           {"limit_bytes", device.limit_bytes},
           {"used_bytes", device.used_bytes},
           {"peak_bytes", device.peak_bytes},
+          {"tuning", text_or_null(device.tuning)},
           {"lanes", std::move(lanes)}};
 }
 

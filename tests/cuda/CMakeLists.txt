@@ -25,6 +25,11 @@ target_link_libraries(cuda_engine_test PRIVATE
 gtest_discover_tests(cuda_engine_test DISCOVERY_MODE PRE_TEST TEST_PREFIX emulated.
   PROPERTIES LABELS cuda TIMEOUT 600)
 
+# The whole program on the emulated cards, for the status page's tests.
+add_executable(filprove_emulated emulated_cards.cpp ${PROJECT_SOURCE_DIR}/src/cli/main.cpp)
+target_link_libraries(filprove_emulated PRIVATE
+  $<LINK_LIBRARY:WHOLE_ARCHIVE,emulated_cuda> filprove_cli)
+
 if(FILPROVE_CUDA)
   add_executable(cuda_test $<TARGET_OBJECTS:cuda_test_cases>)
   target_link_libraries(cuda_test PRIVATE filprove_cuda filprove_cpu GTest::gmock GTest::gtest_main)

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "base/work.h"
 #include "cuda/device/card_info.h"
 #include "cuda/device/runtime.h"
@@ -101,7 +102,11 @@ Event Stream::mark() {
 }
 void Stream::wait_for(const Event& /*event*/) {}
 void Stream::finish() noexcept {}
-void Stream::copy(void* to, const void* from, size_t bytes) { std::memcpy(to, from, bytes); }
+void Stream::copy(void* to, const void* from, size_t bytes) {
+  if (emulated_host().cards.at(selected).is_broken)
+    fail(Fault::kDevice, "the card fell off the bus");
+  std::memcpy(to, from, bytes);
+}
 void Stream::clear(void* to, size_t bytes) { std::memset(to, 0, bytes); }
 
 void Stream::exclusive_sum(uint32_t* values, uint32_t count, void* /*scratch*/) {

@@ -10,6 +10,7 @@ namespace filprove::cuda {
 struct EmulatedCard {
   static constexpr uint64_t kBytes = uint64_t{8} << 30;
 
+  std::atomic<bool> is_broken = false;  // then every copy fails
   std::atomic<uint64_t> allocated_bytes = 0;
   std::atomic<uint64_t> foreign_bytes = 0;  // as if another program held them
   // A larger one fails although the card reports room for it.

@@ -31,15 +31,17 @@ def servers(daemons):
 
 
 def test_a_sectors_jobs_are_found_wherever_they_ran(fleet, sample):
-    run(*fleet[1].prove_command(sample(), "--id", "real", "--timeout", "10m"))
+    run(*fleet[1].prove_command(sample(), "--id", "x" * 200, "--timeout", "10m"))
     [job] = eventually(lambda: result_of("jobs", *servers(fleet), "--kind", "wpost")["jobs"])
-    assert (job["job"], job["host"]) == ("real", fleet[1].address)
+    assert (job["job"], job["host"]) == ("x" * 200, fleet[1].address)
+    assert job["caller"] and 0 < job["deadline_margin_seconds"] < 600
     assert job["miner"] == int(load(sample())["miner_id"]) and len(job["sectors"]) == 2
 
     wanted = ["--miner", f"f0{job['miner']}", "--sector", job["sectors"][1]]
     assert result_of("jobs", *servers(fleet), *wanted)["jobs"] == [job]
     [header, row] = run("jobs", *servers(fleet), *wanted).stdout.splitlines()
     assert header.startswith("HOST") and row.startswith(fleet[1].address)
+    assert f" {'x' * 40}... " in row
     shown = run("jobs", "show", "--server", job["host"], "--number", job["number"]).stdout
     assert f"{job['sectors'][0]}, {job['sectors'][1]}" in shown and "margin" in shown
 
@@ -110,9 +112,8 @@ def test_only_sites_that_the_operator_names_may_read_the_status(keys, tmp_path):
 def test_a_report_has_the_failures_and_no_token(fleet, keys, sample, tmp_path):
     miner = fleet[0].http.split(":")[1]  # no miner, but a port of this test's own
     config = tmp_path / "c.toml"
-    config.write_text(
-        f'[lotus]\nlisten = "127.0.0.1:0"\nminer_api_info = "{TOKEN}:/ip4/127.0.0.1/tcp/{miner}/http"'
-    )
+    api_info = f"{TOKEN}:/ip4/127.0.0.1/tcp/{miner}/http"
+    config.write_text(f'[lotus]\nlisten = "127.0.0.1:0"\nminer_api_info = "{api_info}"')
     out = tmp_path / "report.tar.gz"
 
     def report(*flags):
@@ -132,4 +133,5 @@ def test_a_report_has_the_failures_and_no_token(fleet, keys, sample, tmp_path):
     assert "miner_api_info" in files["settings.json"] and '"devices"' in files["status.json"]
     assert "wpost-2k" in files["checks.json"]
     assert not any(part in text for text in files.values() for part in TOKEN.split("."))
-    assert "cannot use the daemon" in report("--server", daemon.address, *using(keys))["messages.txt"]
+    without_daemon = report("--server", daemon.address, *using(keys))
+    assert "cannot use the daemon" in without_daemon["messages.txt"]

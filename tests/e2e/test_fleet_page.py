@@ -7,13 +7,16 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
+import support
 from browser import PHONE, look, text, visit, wait_for
-from support import PROGRAM, Daemon, eventually, using
+from support import PROGRAM, Daemon, eventually, run, using
 
 
 def unused_addresses(count):
     with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
 
 
@@ -24,7 +27,9 @@ def test_the_fleet_view_shows_each_host_and_finds_a_sector(page, keys, tmp_path)
 
     def start(number, *flags):
         folder = tmp_path / str(number)
-        subprocess.run([Path(PROGRAM).with_name("fill_history"), folder / "state", "300"], check=True)
+        subprocess.run(
+            [Path(PROGRAM).with_name("fill_history"), folder / "state", "300"], check=True
+        )
         return Daemon(folder, "serve", "--status-listen", addresses[number], *flags)
 
     with (
@@ -55,3 +60,30 @@ def test_the_fleet_view_shows_each_host_and_finds_a_sector(page, keys, tmp_path)
         page.tap("#found a")
         wait_for(page, "#summary h2", "Job 13 job-12-")
         assert page.evaluate("location.host") == keyless.http
+
+
+def test_several_cards_their_meters_and_one_that_fails(page, keys, sample, tmp_path, monkeypatch):
+    """On two emulated cards of 8 GiB. Another program holds 2 GiB of the second."""
+    monkeypatch.setattr(support, "PROGRAM", str(Path(PROGRAM).with_name("filprove_emulated")))
+    with Daemon(tmp_path, "serve", "--params", keys, "--dev-params", "--backend", "cuda") as daemon:
+        visit(page, daemon)
+        assert page.each("#devices b") == ["gpu0", "gpu1"]
+        assert {"gpu0", "gpu1"} <= set(page.each("#timeline .lane b"))
+        assert "Proving on the CPU" not in text(page, "#alerts")
+        assert "others 2.0 GiB" in text(page, ".device:last-child")
+        assert "card 8.0 GiB" in text(page, ".device:last-child")
+
+        daemon.process.send_signal(signal.SIGUSR1)
+        run(*daemon.prove_command(sample()))
+        eventually(lambda: page.each("#devices .pill") == ["failed", "idle"])
+        assert page.each("#state") == ["degraded"]
+        assert "gpu0 is out of use" in text(page, "#alerts")
+        assert page.each(".lane[data-key=gpu0] small") == ["failed"]
+        wait_for(page, ".lane[data-key=gpu1]", "% busy")
+
+        card = daemon.get("/status")["devices"][1]
+        meter = ".device:last-child .meter > div"
+        ours, others = page.each(meter, "offsetWidth / node.parentElement.offsetWidth")
+        assert abs(ours - card["used_bytes"] / 2**33) < 0.01 and abs(others - 0.25) < 0.03
+        assert card["used_bytes"] > 0
+        look(page, "desktop-cards")

@@ -4,12 +4,10 @@ import json
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from support import Daemon, command, eventually, load, refusal, run, using
+from support import ROOT, Daemon, command, eventually, load, refusal, run, using
 
-ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "packaging/alerts.yml"
 PANELS = load(ROOT / "packaging/grafana.json")["panels"]
 # Settings under which a proof takes many seconds.
@@ -39,7 +37,9 @@ def expect(folder, series, when, results):
         {
             "expr": query,
             "eval_time": when,
-            "exp_samples": [{"labels": labels, "value": value} for labels, value in samples.items()],
+            "exp_samples": [
+                {"labels": labels, "value": value} for labels, value in samples.items()
+            ],
         }
         for query, samples in results.items()
     ]
@@ -120,10 +120,24 @@ def test_a_post_that_is_cancelled_or_cut_off_raises_its_alert(keys, sample, tmp_
         assert job["job"] == "cut off" and job["deadline"]
 
 
+def test_a_required_key_that_is_removed_keeps_its_metric(own_keys, tmp_path):
+    ready, usable = (f'filprove_{n}{{circuit="wpost-2k"}}' for n in ["circuit_ready", "key_usable"])
+    with Daemon(tmp_path, "serve", *using(own_keys)) as daemon:
+        eventually(lambda: scrape(daemon).get(ready) == "1")
+        next(own_keys.glob("*.params")).unlink()
+        eventually(lambda: scrape(daemon)[ready] == "0")
+        metrics = scrape(daemon)
+        assert "not ready: " in run("status", "--server", daemon.address).stdout
+    assert metrics[usable] == "0"
+    firing = {'{alertname="FilproveCannotProve",circuit="wpost-2k"}': 1}
+    query = 'count by (alertname, circuit) (ALERTS{alertstate="firing"})'
+    expect(tmp_path, series_of(metrics, metrics), "1m", {query: firing})
+
+
 def test_each_alert_names_metrics_that_exist_and_a_section_of_the_manual():
     rules = ALERTS.read_text()
     source = (ROOT / "src/frontends/metrics.cpp").read_text()
     assert all(f'"{name}"' in source for name in re.findall(r"(?:cuzk|filprove)_\w+", rules))
     alerts = re.findall(r"alert: (\w+)", rules)
     assert re.findall(r"fleet\.md#(\w+)", rules) == [name.lower() for name in alerts]
-    assert set(re.findall(r"### (Filprove\w+)", (ROOT / "docs/fleet.md").read_text())) == set(alerts)
+    assert re.findall(r"### (Filprove\w+)", (ROOT / "docs/fleet.md").read_text()) == alerts

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from browser import PHONE, look, text, visit, wait_for
-from support import DEVICE_PHASES, PROGRAM, Daemon, command, eventually, refusal, run, using
+from support import DEVICE_PHASES, PROGRAM, ROOT, Daemon, command, eventually, refusal, run, using
 
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=2</script>'
 
@@ -288,9 +288,14 @@ def test_a_daemon_with_nothing_says_so_in_plain_words(page, tmp_path):
     wait_for(page, "#jobs", "The daemon does not answer.")
 
     # WCAG 2 asks for a contrast of 4.5 between a span and its white label.
-    assert len(colours) >= len(DEVICE_PHASES)
+    phases = (
+        (ROOT / "src/base/work.h").read_text().partition("kPhaseNames = {")[2].partition("}")[0]
+    )
+    assert len(colours) == phases.count('"') / 2 > 0
     for colour in colours:
-        red, green, blue = (((int(c) / 255 + 0.055) / 1.055) ** 2.4 for c in re.findall(r"\d+", colour))
+        red, green, blue = (
+            ((int(c) / 255 + 0.055) / 1.055) ** 2.4 for c in re.findall(r"\d+", colour)
+        )
         assert 1.05 / (0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05) >= 4.5, colour
 
 
@@ -309,6 +314,16 @@ def test_every_key_shows_its_true_state(page, own_keys, tmp_path):
     assert "The key for wpost-2k is damaged" in shows("damaged", "--dev-params")
     page.use_screen(*PHONE)
     look(page, "phone-damaged-key")
+
+
+def test_a_required_key_that_is_removed_is_said_to_be_missing(page, own_keys, tmp_path):
+    with Daemon(tmp_path, "serve", *using(own_keys)) as daemon:
+        visit(page, daemon)
+        wait_for(page, "#keys", "wpost-2k (required)")
+        next(own_keys.glob("*.params")).unlink()
+        wait_for(page, "#alerts", "The key for wpost-2k is missing")
+        assert page.each("#state") == ["not ready"]
+        look(page, "desktop-missing-key")
 
 
 def test_a_derivation_shows_its_progress(page, own_keys, tmp_path):

@@ -7,6 +7,7 @@ export const PHASE_COLORS = new Map(Object.entries({
   queue: "#697386", parse: "#8a6d4b", key_load: "#475569", witness: "#b05e00", upload: "#6b7811",
   evaluate: "#23824a", ntt: "#0b7f83", msm_h: "#2f56d9", msm_bits: "#1f78b8", msm_g1: "#7357d6",
   msm_g2: "#a443b8", assemble: "#b94774", verify: "#1d6b4a",
+  read: "#7a5c00", tree_c: "#1e5f74", tree_d: "#5b4b8a", tree_r: "#8c3b2b", write: "#4d6b53",
 }));
 
 const TONES = Object.entries({
