@@ -1,7 +1,10 @@
-// The same bytes as a .vk, a .params and a .derived file of a tiny circuit, and as a proof.
+// The same bytes as a .vk, a .params, a .derived file and a checkpoint of a tiny circuit, and as a
+// proof.
 #include <fstream>
 
+#include "base/log.h"
 #include "cpu/backend.h"
+#include "groth16/derivation/checkpoint.h"
 #include "groth16/derived_key.h"
 #include "groth16/dev_key.h"
 #include "groth16/proof.h"
@@ -13,6 +16,7 @@ namespace {
 
 struct Fixture {
   Fixture() {
+    set_log_level(LogLevel::kOff);
     Work work;
     const groth16::Trapdoor trapdoor{Fr(2), Fr(3), Fr(5), Fr(7), Fr(11), Fr(13), Fr(17)};
     generate_key(*circuit, trapdoor, paths, *cpu::open_backend(), work);
@@ -48,7 +52,10 @@ void read_queries(const groth16::ProvingKey& key) {
 std::vector<std::string> seeds() {
   const auto& [params, vk, derived] = fixture().paths;
   const groth16::VerifyingKey& points = fixture().key.vk;
-  return {read_file(params), read_file(vk), read_file(derived),
+  Work work;
+  const groth16::derivation::Checkpoint checkpoint(fixture().folder / "seed", fixture().key,
+                                                   groth16::derivation::Plan(fixture().key), work);
+  return {read_file(params), read_file(vk), read_file(derived), read_file(checkpoint.file().path()),
           groth16::Proof{points.alpha_g1, points.beta_g2, points.delta_g1}.encode()};
 }
 
@@ -61,6 +68,11 @@ void try_input(std::string_view input) {
   accepts(Fault::kKey, [&] { groth16::VerifyingKey::read(path); });
   accepts(Fault::kKey, [&] { read_queries(groth16::ProvingKey::open(path, fixture().circuit)); });
   accepts(Fault::kKey, [&] { read_queries(with_derived_key(fixture().key, path, work)); });
+  const std::filesystem::path derived = fixture().folder / "resumed";
+  std::filesystem::rename(path, groth16::checkpoint_path(derived));
+  static const groth16::derivation::Plan plan(fixture().key);
+  const groth16::derivation::Checkpoint checkpoint(derived, fixture().key, plan, work);
+  if (!checkpoint.is_sealed()) std::ignore = checkpoint.recorded(plan.pieces() - 1);
   accepts(Fault::kInput, [&] {
     require(groth16::Proof::decode(input).encode() == input, "a proof has two encodings");
   });

@@ -8,7 +8,7 @@ source scripts/common.sh
 
 seconds=${1:-600}
 targets=("${@:2}")
-[ ${#targets[@]} -gt 0 ] || targets=(c1 bincode keys sizes lotus damocles)
+[ ${#targets[@]} -gt 0 ] || targets=(c1 bincode keys download sizes settings tap request lotus damocles)
 clang=$FILPROVE_CACHE/fuzz
 ensure_environment "$toolchain" environment.yml
 ensure_environment "$clang" fuzz/environment.yml

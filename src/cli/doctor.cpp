@@ -20,6 +20,7 @@
 #include "cli/sources.h"
 #include "cpu/backend.h"
 #include "daemon/exposure.h"
+#include "daemon/key_history.h"
 #include "daemon/preflight.h"
 #include "engine/engine.h"
 #include "engine/memory/host_memory.h"
@@ -123,13 +124,27 @@ std::vector<filecoin::CircuitId> check_keys(const keys::KeyFolder& folder, bool 
   return usable;
 }
 
+// Whether a usable key also fits the cards is checked with the devices.
+void check_required(const daemon::Config& config, const std::vector<filecoin::CircuitId>& usable,
+                    Findings& findings) {
+  for (const filecoin::CircuitId id : daemon::required_circuits(config)) {
+    if (std::ranges::count(usable, id) > 0) continue;
+    findings.problem(Fault::kKey, "required",
+                     concat("this host must serve ", id.name(),
+                            ", and has no usable key for it in ", config.engine.keys.path.string()),
+                     concat("run `filprove params fetch ", id.name(),
+                            "`, or list the circuits that it does serve in srs.require"));
+  }
+}
+
 void check_deriving(const engine::Settings& daemon,
                     const std::vector<filecoin::CircuitId>& circuits, bool has_gpu,
                     Findings& findings) {
   for (const filecoin::CircuitId id : circuits) {
     const std::filesystem::path path = keys::key_files(daemon.keys, id).derived;
     if (keys::list_file(path).exists()) continue;
-    if (std::ranges::count(daemon.derive, id) > 0) {
+    const bool pays = has_gpu && daemon.use_derived_keys && keys::deriving_pays(id);
+    if (std::ranges::count(daemon.derive, id) > 0 || (pays && daemon.derives_unasked)) {
       // systemd makes this one when it starts the service.
       if (path.parent_path() == environment("CACHE_DIRECTORY")) continue;
       // The daemon makes the folders that are missing.
@@ -141,7 +156,7 @@ void check_deriving(const engine::Settings& daemon,
         findings.warn("key", concat(id.name(), " cannot be derived: ", error.what()),
                       "set srs.derived_folder to a folder that the daemon can write");
       }
-    } else if (has_gpu && daemon.use_derived_keys && keys::deriving_pays(id)) {
+    } else if (pays) {
       findings.warn("key", id.name() + " has no derived key, so its proofs are slower",
                     "add it to srs.derive, or copy the .derived file from another host");
     }
@@ -295,6 +310,7 @@ int Doctor::run(Options options) const {
   if (service) check_units(*service, served, findings);
   const std::vector<engine::DeviceSettings> devices = check_cards(config.devices, findings);
   const std::vector<filecoin::CircuitId> circuits = check_keys(config.engine.keys, full, findings);
+  check_required(served, circuits, findings);
   const bool has_gpu = !devices.empty() && !devices.front().ordinals.empty();
   check_deriving(served.engine, circuits, has_gpu, findings);
   check_cleaning(config.engine.keys.path, findings);

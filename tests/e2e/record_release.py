@@ -12,12 +12,11 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-import urllib.request
 from contextlib import closing
 from pathlib import Path
 
-from call_collector import CallCollector
 from gateways import Gateway, Request, digest
+from lotus import Miner, Worker, call, configure
 from support import Daemon, command, decode, eventually, load, refusal, result_of, run, save, using
 from surface import surface
 
@@ -80,19 +79,16 @@ def record_lotus_calls(keys: Path, folder: Path, out: Path) -> None:
     sector = {"Miner": int(porep["miner_id"]), "Number": int(porep["sector_number"])}
     assert sector["Miner"] == 1000
     with (
-        CallCollector(takes_results=False) as miner,
-        Daemon(folder, "serve", "-c", miner.worker_config(folder / "l.toml"), *using(keys)) as d,
+        Miner() as miner,
+        Worker(folder, "serve", "-c", configure(folder, miner), *using(keys)) as worker,
     ):
+        miner.silent.add("ReturnSealCommit2")
         for offset, text in enumerate([c1, "e30="]):
             named = sector | {"Number": sector["Number"] + offset}
-            params = [{"ID": named, "ProofType": int(porep["registered_proof"])}, text]
-            call = {"jsonrpc": "2.0", "id": 1, "method": "Filecoin.SealCommit2", "params": params}
-            url = f"http://{d.listening['lotus']}/rpc/v0"
-            post = urllib.request.Request(url, json.dumps(call).encode())
-            post.add_header("Authorization", "Bearer token")
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(post) as answer:
-                assert "result" in json.load(answer)
-        eventually(lambda: miner.returned and d.records("a Lotus call is held"))
+            reference = {"ID": named, "ProofType": int(porep["registered_proof"])}
+            assert "result" in call(worker.url, "SealCommit2", reference, text)
+        worker.logged("a Lotus call is held")
+        worker.logged("a result waits for the miner")
     shutil.copytree(folder / "state/lotus", out / "lotus")
 
 

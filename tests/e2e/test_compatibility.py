@@ -6,8 +6,8 @@ import shutil
 from typing import Any
 
 import pytest
-from call_collector import CallCollector
 from gateways import Gateway, Request
+from lotus import Miner, configure
 from record_release import BYTES_OF_EACH_PIECE, DOWNLOAD, fetch_command
 from support import ROOT, Daemon, eventually, load, refusal, result_of, run, using
 from surface import surface
@@ -126,14 +126,14 @@ def test_open_lotus_calls_are_answered(keys, tmp_path):
         error = {"Code": 101}
         if result:
             error = {"Code": result[0]["code"], "Message": result[0]["message"]}
-        expected.append(["ReturnSealCommit2", {"Sector": sector, "ID": file.stem}, None, error])
-    assert {call[3]["Code"] for call in expected} == {0, 101}
+        expected.append([{"Sector": sector, "ID": file.stem}, None, error])
+    assert {call[2]["Code"] for call in expected} == {0, 101}
 
-    with CallCollector() as miner:
-        config = miner.worker_config(tmp_path / "c.toml")
+    with Miner() as miner:
+        config = configure(tmp_path, miner)
         with Daemon(tmp_path, "serve", "-c", config, *using(keys)):
             eventually(lambda: len(miner.returned) == 2 and not list(calls.rglob("*.call")))
-    assert as_far_as(expected, sorted(miner.returned, key=lambda call: call[1]["ID"])) == expected
+    assert as_far_as(expected, sorted(miner.returned, key=lambda call: call[0]["ID"])) == expected
 
 
 def test_a_download_resumes(tmp_path, monkeypatch):
