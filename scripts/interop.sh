@@ -10,4 +10,5 @@ cargo_damocles build
 generate_go_stubs
 go build -C interop/client -o "$PWD/$build_dir/bin/curio_client"
 go build -C interop/lotus -o "$PWD/$build_dir/bin/lotus_miner"
-FILPROVE_BIN=$PWD/$build_dir/bin exec python -m pytest -p no:cacheprovider interop "$@"
+FILPROVE_BIN=$PWD/$build_dir/bin exec python -m pytest -p no:cacheprovider interop \
+  --ignore interop/test_lotus_chain.py "$@"

@@ -38,6 +38,7 @@ clippy_damocles() {
   cargo_damocles clippy -- -D warnings
 }
 
+# interop/miners needs filecoin-ffi built, so ./run miners vets it.
 go_checks() {
   ! gofmt -d "$@" | grep . && generate_go_stubs && go vet -C interop/client ./... &&
     go vet -C interop/lotus ./...

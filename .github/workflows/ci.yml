@@ -1,4 +1,5 @@
-# Everything that CI does is in .ci/run. This only gives it a Debian host and keeps its caches.
+# Everything that CI does is in .ci/run and ./run. This gives them a Debian host and keeps their
+# caches.
 name: CI
 
 on:
@@ -32,3 +33,28 @@ jobs:
           restore-keys: ci-${{ hashFiles('environment.yml', 'scripts/lint-environment.yml') }}-
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+
+  # Builds Lotus and filecoin-ffi, which takes too long for .ci/run.
+  miners:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    container: rust:trixie
+    env:
+      XDG_CACHE_HOME: /cache
+      FILPROVE_CUDA: "OFF"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: interop/miners/go.mod
+          cache-dependency-path: interop/miners/go.sum
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - uses: actions/cache@v4
+        with:
+          path: /cache
+          key: miners-${{ hashFiles('environment.yml', 'interop/miners/go.mod') }}-${{ github.sha }}
+          restore-keys: miners-${{ hashFiles('environment.yml', 'interop/miners/go.mod') }}-
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: ./run miners

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/doctor/cleaning.h"
+#include "cli/doctor/lotus.h"
 #include "cli/doctor/service.h"
 #include "cli/findings.h"
 #include "cli/key_trial.h"
@@ -314,6 +315,7 @@ int Doctor::run(Options options) const {
   const bool has_gpu = !devices.empty() && !devices.front().ordinals.empty();
   check_deriving(served.engine, circuits, has_gpu, findings);
   check_cleaning(config.engine.keys.path, findings);
+  check_lotus(served, circuits, findings);
   check_address_space(findings);
   if (!devices.empty()) check_devices(devices, config.engine, circuits, findings);
   if (full && !devices.empty()) {

@@ -1,4 +1,4 @@
-"""A stand-in for lotus-miner 1.36, which treats its workers as `./run miners` shows the real one to.
+"""A stand-in for lotus-miner 1.36, which treats its workers as the real one does.
 
 Its heartbeats come every 0.1 s instead of every 10 s.
 """

@@ -5,6 +5,7 @@ import socket
 from contextlib import contextmanager
 
 import pytest
+from support import eventually, result_of
 
 DATA, HEADERS, SETTINGS, PING, GOAWAY = 0, 1, 4, 6, 7
 END_STREAM, ACK, END_HEADERS = 1, 1, 4
@@ -72,3 +73,10 @@ def test_a_client_may_ping_as_often_as_it_likes(daemon):
             connection.sendall(frame(PING, 0, 0, number.to_bytes(8)))
             answer = next(one for one in frames if one[0] == GOAWAY or one[:2] == (PING, ACK))
             assert answer == (PING, ACK, number.to_bytes(8))
+
+
+def test_a_job_has_its_caller_and_its_deadline(daemon, sample):
+    result_of(*daemon.prove_command(sample(), "--timeout", "10m"))
+    job = eventually(lambda: result_of("jobs", "--state", daemon.folder / "state")["jobs"])[0]
+    assert job["caller"] == "grpc local"
+    assert 300 < job["deadline_margin_seconds"] < 600

@@ -1,12 +1,13 @@
 """The Lotus worker's sessions and its PoSt, against a stand-in miner."""
 
+import json
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from lotus import WINDOW_TASK, Miner, call, configure, sector_number, working
-from support import decode, eventually, load, run, using
+from support import decode, eventually, load, result_of, run, using
 
 WINDOW = 'tasks = ["window_post"]\n'
 
@@ -47,6 +48,23 @@ def window_post(sample, keys, tmp_path):
     return ask
 
 
+def link_of(worker):
+    return worker.get("/status")["links"][0]
+
+
+def unready(worker, cause):
+    eventually(lambda: cause in (link_of(worker)["problem"] or ""))
+    status, text = worker.fetch("/ready")
+    assert (status, cause in text) == (503, True)
+
+
+def doctor_says(config, keys, worker, status):
+    config.write_text(f'{config.read_text()}\n[daemon]\nlisten = "{worker.address}"')
+    report = result_of("doctor", "-c", config, *using(keys), status=status)
+    assert "secret-of" not in json.dumps(report)
+    return json.dumps(report)
+
+
 @pytest.mark.parametrize(
     ("ways", "outcome"),
     [
@@ -63,6 +81,17 @@ def test_only_a_sector_without_a_good_copy_is_skipped(ways, outcome, pair, sampl
     assert window_post(miner, miner.store(load(sample()), *ways)) == outcome
 
 
+def test_a_path_may_have_any_number_of_urls(pair, sample, window_post):
+    miner, worker = pair
+    params = miner.store(load(sample()), ["works"], ["works"])
+    for paths in miner.paths.values():
+        paths["works 0"][:0] = [f"{miner.url}/fails/{i}" for i in range(70)]
+    assert window_post(miner, params) == "proved"
+    state = worker.folder / "state"
+    job = eventually(lambda: result_of("jobs", "--state", state)["jobs"])[0]
+    assert (job["caller"], job["sectors"]) == ("lotus 127.0.0.1", sorted(miner.paths))
+
+
 def test_a_host_that_hangs_is_given_up_for_all_its_paths(pair, sample, window_post):
     miner, _ = pair
     with socket.create_server(("127.0.0.1", 0), backlog=512) as host:
@@ -77,6 +106,27 @@ def test_a_host_that_hangs_is_given_up_for_all_its_paths(pair, sample, window_po
     assert 2 <= reads <= 4
 
 
+def test_storage_that_is_away_skips_nothing(miner, keys, sample, window_post, tmp_path):
+    params = miner.store(load(sample()), ["one"], ["other"])
+    miner.silent = {"one", "other"}
+    config = configure(tmp_path, miner, WINDOW)
+    with working(config, keys) as worker, ThreadPoolExecutor() as pool:
+        unready(worker, "none of the miner's storage answers")
+        assert not miner.registrations, "the miner must go on proving by itself"
+        assert "none of the miner's storage" in doctor_says(config, keys, worker, 3)
+        miner.silent = {"other"}
+        miner.registered()
+        eventually(lambda: link_of(worker)["silent_storage"] == [f"{miner.url}/other"])
+
+        miner.silent = {"one", "other"}
+        assert "unreadable: 2 of 2 sectors" in window_post(miner, params)
+        miner.silent = {"other"}
+        answer = pool.submit(window_post, miner, params)
+        worker.logged("a WindowPoSt waits for storage")
+        miner.silent = set()
+        assert answer.result() == "proved"
+
+
 def test_a_loopback_url_is_tried_on_the_miners_host(keys, sample, window_post, tmp_path):
     with Miner("127.0.0.2") as miner, socket.socket() as closed:
         closed.bind(("127.0.0.1", miner.port))
@@ -84,6 +134,31 @@ def test_a_loopback_url_is_tried_on_the_miners_host(keys, sample, window_post, t
         params = miner.store(load(sample()), default, default)
         with working(configure(tmp_path, miner, WINDOW), keys):
             assert window_post(miner, params) == "proved"
+
+
+def test_nothing_is_offered_for_another_sector_size(keys, tmp_path):
+    with Miner(sector_size=8 << 20) as miner:
+        config = configure(tmp_path, miner, WINDOW)
+        with working(config, keys) as worker:
+            unready(worker, "no usable key for window_post with the miner's sectors of 8 MiB")
+            assert "window_post is not offered" in doctor_says(config, keys, worker, 3)
+            assert not miner.registrations
+
+
+def test_health_follows_the_miner(miner, keys, tmp_path):
+    stale = configure(tmp_path / "stale", miner, WINDOW, token="secret-of-yesterday")
+    with working(stale, keys) as worker:
+        unready(worker, "does not accept the token")
+        assert "does not accept the token" in doctor_says(stale, keys, worker, 3)
+    config = configure(tmp_path, miner, WINDOW)
+    with working(config, keys) as worker:
+        eventually(lambda: worker.fetch("/ready")[0] == 200)
+        link = link_of(worker)
+        assert (link["name"], link["registered"]) == ("lotus window_post", True)
+        assert link["last_call_secs_ago"] is not None
+        assert "lotus window_post is registered" in doctor_says(config, keys, worker, 0)
+        miner.silent = {"Session"}
+        unready(worker, "no answer from")
 
 
 def test_the_miner_never_gets_a_post_session_twice(miner, keys, tmp_path):

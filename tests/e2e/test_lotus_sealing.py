@@ -7,6 +7,7 @@ import http.client
 import json
 import os
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
@@ -50,6 +51,11 @@ def begin_upload(worker, start, length):
     headers = {"Authorization": f"Bearer {MINER_TOKEN}", "Content-Length": str(length)}
     connection.request("POST", "/rpc/v0", start, headers)
     return closing(connection)
+
+
+def successor(old, miner, keys):
+    config = configure(old.folder / "new", miner, f'listen = "{urlsplit(old.url).netloc}"')
+    return working(config, keys, "--replace", "--state", old.folder / "state", address=old.address)
 
 
 def call_files(worker):
@@ -173,6 +179,49 @@ def test_a_request_that_two_daemons_died_of_fails_as_a_restart(miner, keys, c2, 
         assert miner.result_of(call_id)[1]["Code"] == RESTARTED
         assert call(second.url, "WaitQuiet")["result"] is None
         assert not call_files(second)
+
+
+def test_an_upload_that_outlasts_the_daemon_gets_its_call_id(miner, keys, c2, tmp_path):
+    config = configure(tmp_path, miner, '[daemon]\ndrain_timeout = "1s"')
+    with working(config, keys) as worker, begin_upload(worker, c2[:2000], len(c2)) as connection:
+        eventually(lambda: worker.get("/status")["memory"]["used_bytes"])
+        worker.process.terminate()
+        worker.logged("draining")
+        worker.process.terminate()
+        call_id = json.load(connection.getresponse())["result"]
+        assert miner.result_of(call_id)[1]["Code"] == RESTARTED
+
+
+def test_calls_that_are_open_at_a_handover_are_served(miner, keys, c2, tmp_path):
+    with working(configure(tmp_path, miner), keys) as old:
+        post(old.url, c2)
+        old.logged(HELD)
+        with begin_upload(old, c2[:2000], len(c2)) as upload, successor(old, miner, keys) as new:
+            assert new.logged(ADOPTED)["resumes"]
+            with pytest.raises(subprocess.TimeoutExpired):
+                old.process.wait(4)
+            upload.send(c2[2000:])
+            assert "result" in json.load(upload.getresponse())
+            assert old.process.wait(60) == 0
+            eventually(lambda: [one["message"] for one in new.log()].count(HELD) == 2)
+    assert not miner.returned
+
+
+def test_a_result_that_has_no_file_keeps_its_daemon_until_delivered(miner, keys, tmp_path):
+    with working(configure(tmp_path, miner), keys) as old:
+        folder = tmp_path / "state/lotus"
+        folder.rmdir()
+        folder.touch()
+        miner.silent = {"ReturnSealCommit2"}
+        call_id = call(old.url, "SealCommit2", SECTOR, "")["result"]
+        old.logged("a result waits for the miner")
+        folder.unlink()
+        with successor(old, miner, keys):
+            with pytest.raises(subprocess.TimeoutExpired):
+                old.process.wait(4)
+            miner.silent = set()
+            assert miner.result_of(call_id)[1]
+            assert old.process.wait(60) == 0
 
 
 def test_a_daemon_adopts_only_its_own_miners_calls(miner, keys, tmp_path):

@@ -71,7 +71,7 @@ class Worker : public Frontend {
     return server_.connections() + sealing_.open() > 0;
   }
   [[nodiscard]] bool is_busy() const override {
-    return sealing_.is_busy() || (is_accepting_ ? link_.must_linger() : posts_.open() > 0);
+    return sealing_.is_busy() || posts_.open() > 0 || (is_accepting_ && link_.must_linger());
   }
 
  private:
