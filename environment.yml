@@ -31,7 +31,6 @@ dependencies:
   - nlohmann_json>=3.11,<4
   - prometheus-cpp>=1.3,<2
   - tbb-devel>=2022,<2024
-  - cpp-httplib>=0.43,<0.44
   - libsodium>=1.0.20,<1.1
   - openssl>=3.3,<4
   - gtest>=1.15,<2

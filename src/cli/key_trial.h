@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/findings.h"
-#include "engine/devices/devices.h"
+#include "engine/devices.h"
 #include "engine/settings.h"
 
 namespace filprove::cli {

@@ -10,7 +10,7 @@
 #include <tuple>
 #include <vector>
 
-#include "engine/devices/devices.h"
+#include "engine/devices.h"
 #include "engine/settings.h"
 #include "frontends/cuzk/settings.h"
 #include "frontends/lotus/settings.h"

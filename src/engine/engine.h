@@ -12,7 +12,7 @@
 
 #include "engine/admission.h"
 #include "engine/catalog.h"
-#include "engine/devices/devices.h"
+#include "engine/devices.h"
 #include "engine/outcome.h"
 #include "engine/piece_job.h"
 #include "engine/settings.h"

@@ -1,4 +1,4 @@
-// Limits on input, each well above what a real request brings. docs/inputs.md states them.
+// Limits on input, each well above what a real request brings. docs/commands.md states them.
 #pragma once
 
 #include <cstddef>

@@ -61,110 +61,110 @@ tests:
           - exp_labels: {severity: critical, job: filprove, instance: b}
             exp_annotations:
               summary: b does not answer
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovedown
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovedown
       - alertname: FilproveNotReady
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
               summary: a could not prove a job now; its /ready says why
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovenotready
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovenotready
       - alertname: FilproveCannotProve
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, circuit: wpost-32g}
             exp_annotations:
               summary: "a must serve wpost-32g, and cannot"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecannotprove
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovecannotprove
       - alertname: FilproveMinerLinkDown
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, link: lotus sealing}
             exp_annotations:
               summary: "lotus sealing on a is not registered with its miner"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveminerlinkdown
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filproveminerlinkdown
       - alertname: FilproveStorageSilent
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, link: lotus sealing}
             exp_annotations:
               summary: "lotus sealing on a cannot reach some of the miner's storage"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovestoragesilent
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovestoragesilent
       - alertname: FilprovePostLost
         eval_time: 33m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, proof_kind: window_post, result: lost}
             exp_annotations:
               summary: "a window_post on a failed, timed out, was refused or was cut off"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlost
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovepostlost
       - alertname: FilprovePostCancelled
         eval_time: 33m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, proof_kind: winning_post, result: cancelled}
             exp_annotations:
               summary: "a winning_post on a was cancelled"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostcancelled
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovepostcancelled
       - alertname: FilprovePostLate
         eval_time: 33m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, proof_kind: winning_post, result: late}
             exp_annotations:
               summary: "a winning_post on a came after its deadline"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostlate
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovepostlate
       - alertname: FilprovePostNearlyLate
         eval_time: 33m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, proof_kind: window_post, result: nearly_late}
             exp_annotations:
               summary: "a window_post on a took more than half of its time"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostnearlylate
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovepostnearlylate
       - alertname: FilprovePostHeldUp
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a, proof_kind: window_post}
             exp_annotations:
               summary: "a window_post on a waits for memory, a disk or the queue"
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovepostheldup
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovepostheldup
       - alertname: FilproveJobsTimeOut
         eval_time: 31m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, proof_kind: window_post}
             exp_annotations:
               summary: the deadline of a window_post passed on a
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovejobstimeout
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovejobstimeout
       - alertname: FilproveSealingFails
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, proof_kind: porep_c2}
             exp_annotations:
               summary: porep_c2 keeps failing on a
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovesealingfails
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovesealingfails
       - alertname: FilproveCardOut
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, device: gpu1}
             exp_annotations:
               summary: gpu1 on a is out of service
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovecardout
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovecardout
       - alertname: FilproveKeyUnusable
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, circuit: snap-32g}
             exp_annotations:
               summary: the key of snap-32g on a cannot be used
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovekeyunusable
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovekeyunusable
       - alertname: FilproveSlower
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, circuit: porep-32g, phase: ntt}
             exp_annotations:
               summary: porep-32g on a has become slower in ntt
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filproveslower
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filproveslower
       - alertname: FilproveHistoryStopped
         eval_time: 35m
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
             exp_annotations:
               summary: a cannot write its history
-              runbook_url: file:///usr/share/doc/filprove/docs/fleet.md#filprovehistorystopped
+              runbook_url: file:///usr/share/doc/filprove/docs/troubleshooting.md#filprovehistorystopped
       - {alertname: FilprovePostLost, eval_time: 46m, exp_alerts: []}

@@ -3,6 +3,9 @@
 // The GPU multiplies 32 by 32 bits and adds 64 in one instruction, provided that the 64 bits are an
 // aligned pair of registers. So products that start at even limbs and at odd limbs go to separate
 // accumulators, which are added once at the end.
+//
+// On an H100 such a multiply-add holds a scheduler for four cycles, and any other instruction costs
+// about one more. So Karatsuba's product pays only in Fp2.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,10 @@
 // How a card's memory is divided between the scratch area and a key's points, and how a step
 // divides the scratch area. Pure functions.
+//
+// Every partition reads H, and a proof reads the rest of the key once. So H is placed first: if
+// nine tenths of it fit beside the quotient and the ring, they stay. Within that rule, scratch,
+// chunk size and residency are weighed by the MSM's cost model and the link's measured rate. A PoSt
+// reads every point once, so its scratch comes first, and its points leave room for a sealing H.
 #pragma once
 
 #include <cstdint>

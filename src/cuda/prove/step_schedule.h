@@ -1,4 +1,10 @@
 // The sums of one step, arranged so that copies hide behind arithmetic.
+//
+// A sealing proof has one step for the field elements of all partitions, and then one for each
+// partition's quotient and sum over H. Each of those but the first also sums the bits of all
+// partitions over one slice of L, A and B. A slice is nearly all copying, so its chunks arrive
+// during the NTTs and the sum over the resident part of H, and are added between their kernels. On
+// a card with no room for the ring beside the vectors, the slice runs before the quotient.
 #pragma once
 
 #include "cuda/key/key_view.h"

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "engine/core/core.h"
-#include "engine/devices/devices.h"
+#include "engine/devices.h"
 #include "engine/piece_job.h"
 #include "engine/run/proof.h"
 

@@ -2,10 +2,10 @@
 
 #include <deque>
 #include <exception>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "base/mutex.h"
 #include "base/pause.h"
 
 namespace filprove::keys {
@@ -20,22 +20,24 @@ class PieceQueue final : public Work {
  public:
   PieceQueue(const Download& what, PartialDownload& file, Work& work)
       : what_(what), file_(file), work_(work) {
+    const Lock lock(mutex_);
     for (size_t piece = 0; piece < file.pieces(); ++piece) put_back(piece);
   }
 
   void run() {
     {
       std::vector<std::jthread> threads;
-      const size_t count = std::min<size_t>(what_.connections, waiting_.size());
+      const size_t count = std::min<size_t>(what_.connections, file_.pieces());
       while (threads.size() < count) threads.emplace_back([this] { run_connection(); });
     }
+    const Lock lock(mutex_);
     if (fatal_) std::rethrow_exception(fatal_);
     if (!waiting_.empty()) std::rethrow_exception(last_refusal_);
   }
 
   void checkpoint() override {
     work_.checkpoint();
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     if (fatal_) fail(Fault::kCancelled, "another connection has failed");
   }
 
@@ -47,7 +49,7 @@ class PieceQueue final : public Work {
         if (!fetch_piece(connection, *piece)) return;
       }
     } catch (...) {
-      const std::scoped_lock lock(mutex_);
+      const Lock lock(mutex_);
       if (!fatal_) fatal_ = std::current_exception();
     }
   }
@@ -66,7 +68,7 @@ class PieceQueue final : public Work {
     } catch (const GatewayError&) {
       const bool advanced = file_.missing(piece).first > range.first;
       {
-        const std::scoped_lock lock(mutex_);
+        const Lock lock(mutex_);
         last_refusal_ = std::current_exception();
         put_back(piece);
       }
@@ -79,14 +81,14 @@ class PieceQueue final : public Work {
   }
 
   std::optional<size_t> take() {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     if (waiting_.empty()) return std::nullopt;
     const size_t piece = waiting_.front();
     waiting_.pop_front();
     return piece;
   }
 
-  void put_back(size_t piece) {
+  void put_back(size_t piece) REQUIRES(mutex_) {
     const PartialDownload::Range range = file_.missing(piece);
     if (range.first < range.end) waiting_.push_back(piece);
   }
@@ -94,10 +96,10 @@ class PieceQueue final : public Work {
   const Download& what_;
   PartialDownload& file_;
   Work& work_;
-  std::mutex mutex_;
-  std::deque<size_t> waiting_;
-  std::exception_ptr fatal_;
-  std::exception_ptr last_refusal_;
+  Mutex mutex_;
+  std::deque<size_t> waiting_ GUARDED_BY(mutex_);
+  std::exception_ptr fatal_ GUARDED_BY(mutex_);
+  std::exception_ptr last_refusal_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

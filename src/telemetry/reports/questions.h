@@ -1,5 +1,5 @@
 // The questions that a history answers, the same for `jobs`, the status listener and gRPC.
-// docs/history.md lists their parameters and fields. Kept requests are never among the answers.
+// docs/commands.md lists their parameters and fields. Kept requests are never among the answers.
 //   /jobs        finished jobs, the newest first
 //   /job         one job, by `number` or `id`
 //   /job/trace   its spans, for Perfetto

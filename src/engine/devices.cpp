@@ -1,4 +1,4 @@
-#include "engine/devices/devices.h"
+#include "engine/devices.h"
 
 #include <absl/strings/ascii.h>
 
