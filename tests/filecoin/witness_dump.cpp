@@ -1,4 +1,5 @@
 // witness_dump REQUEST PARTITION: writes a witness to stdout, for comparison with the oracle's.
+// It is the constant, the inputs and then the aux variables, as 32 little-endian bytes each.
 #include <cstdio>
 
 #include "base/file.h"

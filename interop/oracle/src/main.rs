@@ -1,4 +1,4 @@
-//! The reference Filecoin crates behind a command line. docs/verification.md defines the formats.
+//! The reference Filecoin crates behind a command line.
 
 mod make;
 mod porep;

@@ -13,7 +13,7 @@ const IN_B: u8 = 2;
 
 type Combination = LinearCombination<Fr>;
 
-/// Hashes rows as docs/verification.md defines, and notes which aux variables A and B use.
+/// Hashes rows as src/r1cs/digest.h defines, and notes which aux variables A and B use.
 #[derive(Default)]
 pub struct RowDigest {
     hasher: Sha256,
