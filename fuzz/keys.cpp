@@ -53,8 +53,8 @@ std::vector<std::string> seeds() {
   const auto& [params, vk, derived] = fixture().paths;
   const groth16::VerifyingKey& points = fixture().key.vk;
   Work work;
-  const groth16::derivation::Checkpoint checkpoint(fixture().folder / "seed", fixture().key,
-                                                   groth16::derivation::Plan(fixture().key), work);
+  const groth16::derivation::Checkpoint checkpoint(
+      fixture().folder / "seed", fixture().key, groth16::derivation::Plan(fixture().key, 1), work);
   return {read_file(params), read_file(vk), read_file(derived), read_file(checkpoint.file().path()),
           groth16::Proof{points.alpha_g1, points.beta_g2, points.delta_g1}.encode()};
 }
@@ -70,7 +70,7 @@ void try_input(std::string_view input) {
   accepts(Fault::kKey, [&] { read_queries(with_derived_key(fixture().key, path, work)); });
   const std::filesystem::path derived = fixture().folder / "resumed";
   std::filesystem::rename(path, groth16::checkpoint_path(derived));
-  static const groth16::derivation::Plan plan(fixture().key);
+  static const groth16::derivation::Plan plan(fixture().key, 1);
   const groth16::derivation::Checkpoint checkpoint(derived, fixture().key, plan, work);
   if (!checkpoint.is_sealed()) std::ignore = checkpoint.recorded(plan.pieces() - 1);
   accepts(Fault::kInput, [&] {

@@ -61,6 +61,7 @@ struct Sample {
     command.text("--out", out, "FILE", "Where the request goes").required();
     command.number("--seed", seed, "The same seed gives the same request [0]");
     command.number("--sectors", sectors, "Of a WindowPoSt [a full partition]", 1, 1'000'000);
+    command.flag("--no-data", no_data, "A PoRep of a sector without data").excludes("--sectors");
     command.uses({"--json"});
     command.examples({"sample wpost-2k --out request.json"});
   }
@@ -70,6 +71,7 @@ struct Sample {
   std::string out;
   uint64_t seed = 0;
   std::optional<uint64_t> sectors;
+  bool no_data = false;
 };
 
 int Sample::run(const Options& options) const {
@@ -77,8 +79,9 @@ int Sample::run(const Options& options) const {
   require_writable(out);
   ConsoleWork work;
   const std::string text = frontends::request_to_json(
-      {.request = sectors ? filecoin::make_short_sample(id, seed, *sectors, work)
-                          : filecoin::make_sample(id, seed, work),
+      {.request = sectors   ? filecoin::make_short_sample(id, seed, *sectors, work)
+                  : no_data ? filecoin::make_sample_without_data(id, seed, work)
+                            : filecoin::make_sample(id, seed, work),
        .request_id = concat("sample-", id.name(), "-", seed)});
   write_file(out, text);
   if (options.json) {

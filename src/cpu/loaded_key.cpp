@@ -178,7 +178,7 @@ class CpuKey : public groth16::LoadedKey {
  private:
   G1 quotient_sum(const r1cs::Witness& witness, int partition, Work& work) const {
     const Pages<Fr::Limbs> scalars =
-        quotient_scalars(*key_->circuit, witness, key_->is_derived(), partition, work);
+        quotient_scalars(*key_->circuit, witness, key_->derived_version, partition, work);
     G1 sum;
     const auto add = [&](uint32_t first, std::span<const G1Affine> points) {
       const ScopedSpan span(work, Phase::kMsmH, partition);

@@ -1,6 +1,6 @@
 #include "cpu/quotient.h"
 
-#include "groth16/bit_checks.h"
+#include "groth16/row_offsets.h"
 #include "math/digits.h"
 #include "math/ntt.h"
 
@@ -47,7 +47,7 @@ class Quotient {
     return scalars;
   }
 
-  Pages<Fr::Limbs> cross_terms() {
+  Pages<Fr::Limbs> cross_terms(uint32_t version) {
     const Pages<Fr> a = evaluate(r1cs::kA);
     const Pages<Fr> b = evaluate(r1cs::kB);
     const ScopedSpan span(work_, Phase::kNtt, partition_);
@@ -60,11 +60,16 @@ class Quotient {
     };
     const Pages<Fr> a_slope = slope(a);
     const Pages<Fr> b_slope = slope(b);
-    const r1cs::Bitmap checks = groth16::bit_checks(circuit_);
+    const groth16::RowOffsets offsets(circuit_, version);
     Pages<Fr::Limbs> scalars(circuit_.rows);
-    for_indices(scalars.size(), kPiece, [&](size_t i) {
-      const Fr lowered = checks.test(i) ? a[i] - Fr::one() : a[i];
-      scalars[i] = ((lowered * b_slope[i] + a_slope[i] * b[i]) * over_n_).to_limbs();
+    for_pieces(scalars.size(), kPiece, [&](size_t begin, size_t end) {
+      std::vector<groth16::RowOffset> rows(end - begin);
+      offsets.copy(begin, rows);
+      for (size_t i = begin; i < end; ++i) {
+        const Fr for_b = a[i] - rows[i - begin].element(r1cs::kA);
+        const Fr for_a = b[i] - rows[i - begin].element(r1cs::kB);
+        scalars[i] = ((for_b * b_slope[i] + for_a * a_slope[i]) * over_n_).to_limbs();
+      }
     });
     return scalars;
   }
@@ -114,9 +119,9 @@ class Quotient {
 }  // namespace
 
 Pages<Fr::Limbs> quotient_scalars(const r1cs::Circuit& circuit, const r1cs::Witness& witness,
-                                  bool derived, int partition, Work& work) {
+                                  uint32_t derived_version, int partition, Work& work) {
   Quotient quotient(circuit, witness, partition, work);
-  return derived ? quotient.cross_terms() : quotient.coefficients();
+  return derived_version > 0 ? quotient.cross_terms(derived_version) : quotient.coefficients();
 }
 
 // Five vectors and two half-size tables of twiddles.

@@ -7,10 +7,10 @@
 
 namespace filprove::cpu {
 
-// For a plain key, the quotient's coefficients in natural order. For a derived key,
-// a_i * b'_i + a'_i * b_i by row.
+// For a plain key, whose `derived_version` is 0, the quotient's coefficients in natural order. For
+// a derived key, the values by row that groth16/derived_key.h defines.
 Pages<Fr::Limbs> quotient_scalars(const r1cs::Circuit& circuit, const r1cs::Witness& witness,
-                                  bool derived, int partition, Work& work);
+                                  uint32_t derived_version, int partition, Work& work);
 
 // The most memory that quotient_scalars takes, its result included.
 uint64_t quotient_bytes(const r1cs::Circuit& circuit);

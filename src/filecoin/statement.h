@@ -57,5 +57,7 @@ Request make_sample(CircuitId id, uint64_t seed, Work& work);
 // A WindowPoSt of this many sectors. Throws kUsage for another kind, or more than a partition
 // holds.
 Request make_short_sample(CircuitId id, uint64_t seed, uint64_t sectors, Work& work);
+// A PoRep of a committed-capacity sector. Throws kUsage for another kind.
+Request make_sample_without_data(CircuitId id, uint64_t seed, Work& work);
 
 }  // namespace filprove::filecoin

@@ -3,11 +3,11 @@
 #include <atomic>
 
 #include "groth16/key_format.h"
+#include "groth16/row_offsets.h"
 
 namespace filprove::groth16 {
 namespace {
 
-constexpr uint32_t kVersion = 1;
 constexpr size_t kVersionAt = 16;
 constexpr size_t kSourceAt = 20;
 constexpr size_t kChecksumAt = 52;
@@ -34,10 +34,10 @@ std::string checksum(const InputFile& file, uint64_t end, Work& work) {
 }
 
 std::string header_for(const InputFile& file, uint64_t end, const VerifyingKey& source,
-                       Work& work) {
+                       uint32_t version, Work& work) {
   std::string header(kDerivedHeaderBytes, '\0');
   std::ranges::copy(kDerivedMagic, header.begin());
-  std::ranges::copy(encode_count(kVersion), &header[kVersionAt]);
+  std::ranges::copy(encode_count(version), &header[kVersionAt]);
   std::ranges::copy(key_digest(source.encode()), &header[kSourceAt]);
   std::ranges::copy(checksum(file, end, work), &header[kChecksumAt]);
   return header;
@@ -65,24 +65,27 @@ std::string points_checksum(std::span<const uint8_t> points) {
   return key_digest(digests);
 }
 
-std::string derived_header(const InputFile& file, const ProvingKey& source, Work& work) {
-  return header_for(file, derived_file_bytes(*source.circuit), source.vk, work);
+std::string derived_header(const InputFile& file, const ProvingKey& source, uint32_t version,
+                           Work& work) {
+  return header_for(file, derived_file_bytes(*source.circuit), source.vk, version, work);
 }
 
-void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work) {
+void seal_derived_file(OutputFile& file, const VerifyingKey& source, uint32_t version, Work& work) {
   const InputFile written(file.temporary_path(), Fault::kMachine);
-  const std::string header = header_for(written, written.size(), source, work);
+  const std::string header = header_for(written, written.size(), source, version, work);
   file.write(0, {reinterpret_cast<const uint8_t*>(header.data()), header.size()});
   file.commit();
 }
 
-void check_derived_header(const InputFile& file, const ProvingKey& source) {
+uint32_t check_derived_header(const InputFile& file, const ProvingKey& source) {
   const std::string name = file.path().string();
   const std::string header = read_header(file);
   if (!header.starts_with(kDerivedMagic)) fail_file(Fault::kKey, name, " is not a derived key");
-  if (const uint32_t version = read_count(file, kVersionAt); version != kVersion) {
-    fail_file(Fault::kKey, name, " has format version ", version, ", and this build reads ",
-              kVersion);
+  const uint32_t version = read_count(file, kVersionAt);
+  const uint32_t newest = newest_derived_version(*source.circuit);
+  if (version == 0 || version > newest) {
+    fail_file(Fault::kKey, name, " has format version ", version, ", and this build reads up to ",
+              newest);
   }
   if (header.substr(kSourceAt, kDigestLength) != key_digest(source.vk.encode())) {
     fail_file(Fault::kKey, name, " was derived from another key");
@@ -91,6 +94,7 @@ void check_derived_header(const InputFile& file, const ProvingKey& source) {
     fail_file(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
               derived_file_bytes(*source.circuit));
   }
+  return version;
 }
 
 void check_derived_points(const InputFile& file, Work& work) {

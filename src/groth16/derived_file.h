@@ -1,4 +1,4 @@
-// The derived key's file, version 1.
+// The derived key's file. Versions 1 and 2 differ only in what L holds: see row_offsets.h.
 //
 //   bytes  0-15   "filprove-derived"
 //   bytes 16-19   the version, big-endian
@@ -27,13 +27,14 @@ uint64_t derived_file_bytes(const r1cs::Circuit& circuit);
 std::string points_checksum(std::span<const uint8_t> points);
 
 // The header for a file that has all its points. Whatever follows them is ignored.
-std::string derived_header(const InputFile& file, const ProvingKey& source, Work& work);
+std::string derived_header(const InputFile& file, const ProvingKey& source, uint32_t version,
+                           Work& work);
 
 // Call when all points are written: adds the header and commits the file.
-void seal_derived_file(OutputFile& file, const VerifyingKey& source, Work& work);
+void seal_derived_file(OutputFile& file, const VerifyingKey& source, uint32_t version, Work& work);
 
-// Throws kKey unless the file has its full length and was made from this key.
-void check_derived_header(const InputFile& file, const ProvingKey& source);
+// Throws kKey unless the file has its full length and was made from this key. Gives its version.
+uint32_t check_derived_header(const InputFile& file, const ProvingKey& source);
 // Throws kKey unless the points have the header's checksum.
 void check_derived_points(const InputFile& file, Work& work);
 

@@ -15,11 +15,12 @@ std::filesystem::path checkpoint_path(const std::filesystem::path& derived) {
 
 ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path& path) {
   const auto file = std::make_shared<const InputFile>(path, Fault::kKey);
-  check_derived_header(*file, plain);
+  const uint32_t version = check_derived_header(*file, plain);
 
   const r1cs::Circuit& circuit = *plain.circuit;
   const uint64_t l_offset = kDerivedHeaderBytes + (G1Affine::kBytes * circuit.domain());
   ProvingKey key = plain;
+  key.derived_version = version;
   // Past the last row a and b are zero, so those points of H are never needed.
   key.queries[kH] = {file, kDerivedHeaderBytes, circuit.rows};
   key.queries[kL] = {file, l_offset, circuit.aux};

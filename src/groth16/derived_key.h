@@ -6,9 +6,11 @@
 // term, which is linear in the witness, into L and one more base for each input. A proof then takes
 // four NTTs instead of six, and rows with a_i = b_i = 0 drop out of the H sum.
 //
-// A row that checks a bit, (1 - x) * x = 0, never has both at zero. So the key also folds those
-// rows' 1 * b'_i, linear again, into L. The prover takes a_i - 1 for a_i there, and half of these
-// rows drop out too. The proofs are the same, byte for byte.
+// For any fixed a0 and b0, the terms a0_i * b'_i + a'_i * b0_i are linear too. So the key folds
+// them into L as well, the prover takes a - a0 and b - b0 for a and b, and the rows that drop out
+// are those with the values a0 and b0. row_offsets.h chooses them, so that half of the rows that
+// check a bit drop out, and in a sector without data all of SHA-256's rows in tree D. The proofs
+// are the same, byte for byte.
 #pragma once
 
 #include <filesystem>

@@ -4,10 +4,12 @@
 #include <optional>
 
 #include "base/pages.h"
-#include "groth16/bit_checks.h"
 #include "groth16/derived_file.h"
 #include "groth16/key_format.h"
+#include "groth16/row_offsets.h"
 #include "groth16/transpose.h"
+#include "math/digits.h"
+#include "math/ntt.h"
 
 namespace filprove::groth16 {
 namespace {
@@ -134,12 +136,34 @@ class Generator {
 
     std::vector<Fr> inputs(circuit_.inputs);
     add_transposed(circuit_, r1cs::kC, by_row_.data(), l_.aux.data(), inputs.data());
-    fold_bit_checks<Fr>(circuit_, h, l_.aux.data(), inputs.data());
+    const uint32_t version = newest_derived_version(circuit_);
+    const RowOffsets offsets(circuit_, version);
+    fold_offsets(offsets, r1cs::kA, h, inputs);
+    if (version > 1) fold_offsets(offsets, r1cs::kB, h, inputs);
     writer_.write(file, offset, *in_g1_, l_.aux);
     writer_.write(file, offset + (G1Affine::kBytes * circuit_.aux), *in_g1_, inputs);
   }
 
  private:
+  // Adds to L what stands for the sum of h[i] a0_i b'_i, or with kB of h[i] b0_i a'_i.
+  void fold_offsets(const RowOffsets& offsets, r1cs::Side side, std::span<const Fr> h,
+                    std::vector<Fr>& inputs) {
+    for_pieces(h.size(), kPiece, [&](size_t begin, size_t end) {
+      std::vector<RowOffset> rows(end - begin);
+      offsets.copy(begin, rows);
+      for (size_t i = begin; i < end; ++i) by_row_[i] = h[i] * rows[i - begin].element(side);
+    });
+    // The map from values to slopes, transposed.
+    const unsigned log_size = circuit_.log_domain();
+    const Fr over_n = n_.inverse();
+    Ntt(omega_, log_size).to_reversed<Fr>(by_row_);
+    for_indices(h.size(), kPiece,
+                [&](size_t j) { by_row_[j] *= Fr(reverse_bits(j, log_size)) * over_n; });
+    Ntt(omega_.inverse(), log_size).from_reversed<Fr>(by_row_);
+    add_transposed(circuit_, side == r1cs::kA ? r1cs::kB : r1cs::kA, by_row_.data(), l_.aux.data(),
+                   inputs.data());
+  }
+
   // The Lagrange polynomials at tau: (tau^n - 1) / (n (x_i - 1)).
   void fill_lagrange() {
     const Fr step = omega_.inverse();
@@ -226,7 +250,7 @@ void generate_key(const r1cs::Circuit& circuit, const Trapdoor& trapdoor, const 
   vk_file.write(0, vk.encode());
   if (derived) {
     generator.write_derived(*derived);
-    seal_derived_file(*derived, vk, work);
+    seal_derived_file(*derived, vk, newest_derived_version(circuit), work);
   }
   // A running daemon takes the .params file as the sign that the key is there.
   vk_file.commit();

@@ -61,7 +61,7 @@ struct ProvingKey {
                          std::shared_ptr<const r1cs::Circuit> circuit);
 
   // Whether H and L come from a derived key: see derived_key.h.
-  [[nodiscard]] bool is_derived() const { return !l_inputs.empty(); }
+  [[nodiscard]] bool is_derived() const { return derived_version != 0; }
   // The bytes of the queries that a proof reads.
   [[nodiscard]] uint64_t bytes() const;
 
@@ -71,6 +71,7 @@ struct ProvingKey {
   std::vector<G1Affine> a_inputs;   // by input
   std::vector<G2Affine> b2_inputs;  // as Circuit::inputs_in_b
   std::vector<G1Affine> l_inputs;   // by input; only in a derived key
+  uint32_t derived_version = 0;
 };
 
 // The published kind of digest: the first 16 bytes of BLAKE2b-512, in hex.

@@ -15,7 +15,8 @@
 
 namespace filprove::r1cs {
 
-// Variables with their values. While a circuit is recorded, the values mean nothing.
+// Variables with their values. While a circuit is recorded, the values mean nothing, unless
+// Builder::has_usual_values().
 struct Num {
   Variable variable = 0;
   Fr value;
@@ -50,6 +51,11 @@ void fill_into(Witness& witness, const Circuit& circuit, Work& work, const Advan
 class Builder {
  public:
   [[nodiscard]] bool filling() const { return witness_ != nullptr; }
+
+  // While a circuit is recorded, a part of it may be given the values that it has in many
+  // witnesses. Gadgets then note theirs: see Usual.
+  void set_usual_values(bool are_usual) { are_usual_ = are_usual; }
+  [[nodiscard]] bool has_usual_values() const { return are_usual_ && !filling(); }
 
   Num allocate(const Fr& value);
   // Allocates the low `count` bits of `words`, whose other bits are zero. It adds no row, so the
@@ -97,6 +103,7 @@ class Builder {
   void confirm_position(uint32_t aux, uint32_t input) const;
 
   Recorder* recorder_ = nullptr;
+  bool are_usual_ = false;
 
   const Circuit* circuit_ = nullptr;
   Witness* witness_ = nullptr;

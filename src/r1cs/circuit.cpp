@@ -68,6 +68,17 @@ std::vector<bool> allocated_fields(const Template& shape) {
 
 }  // namespace
 
+std::vector<int8_t> Template::small_coefficients() const {
+  std::vector<int8_t> small(coefficients.size());
+  for (size_t i = 0; i < small.size(); ++i) {
+    for (const int sign : {1, -1}) {
+      const Fr::Limbs limbs = (sign > 0 ? coefficients[i] : -coefficients[i]).to_limbs();
+      if (limbs[0] < 128 && (limbs[1] | limbs[2] | limbs[3]) == 0) small[i] = sign * limbs[0];
+    }
+  }
+  return small;
+}
+
 void Circuit::append(uint32_t shape, std::span<const Variable> borrowed) {
   instances.push_back({shape, rows, aux, static_cast<uint32_t>(wires.size())});
   wires.insert(wires.end(), borrowed.begin(), borrowed.end());

@@ -52,6 +52,8 @@ struct Template {
 
   [[nodiscard]] uint32_t rows() const { return matrices[kA].row_starts.size() - 1; }
   [[nodiscard]] uint32_t allocated() const { return is_field.size(); }
+  // Each coefficient as an integer; zero for one whose magnitude is 128 or more.
+  [[nodiscard]] std::vector<int8_t> small_coefficients() const;
 };
 
 // Two wires of an instance may be the same variable only if no row's side holds both.
@@ -65,6 +67,13 @@ struct alignas(16) Instance {
                                                        const Variable* wires) const {
     return local < borrowed ? wires[first_wire + local] : first_aux + (local - borrowed);
   }
+};
+
+// Values that the bits of some instances have in many witnesses. They change no row, and no proof
+// depends on them, but a derived key makes such witnesses quicker to prove.
+struct Usual {
+  std::vector<uint32_t> instances;  // which have the same rows
+  std::vector<bool> values;         // by local
 };
 
 struct Circuit {
@@ -87,6 +96,7 @@ struct Circuit {
   std::vector<std::shared_ptr<const Template>> templates;
   std::vector<Instance> instances;  // in the order of their rows and variables
   std::vector<Variable> wires;
+  std::vector<Usual> usual;
   uint32_t rows = 0;
   uint32_t inputs = 1;  // the constant included
   uint32_t aux = 0;

@@ -58,6 +58,11 @@ Variable Recorder::place(const void* key, const MakeTemplate& make, std::vector<
   return first;
 }
 
+void Recorder::note_usual(std::vector<bool> values) {
+  const auto instance = static_cast<uint32_t>(circuit_.instances.size() - 1);
+  circuit_.usual.push_back({{instance}, std::move(values)});
+}
+
 void Recorder::section(const std::function<void()>& describe, size_t copies) {
   close_glue();
   const size_t first_instance = circuit_.instances.size();
@@ -85,6 +90,10 @@ void Recorder::section(const std::function<void()>& describe, size_t copies) {
       circuit_.append(original.shape, wires);
     }
     circuit_.inputs += inputs;
+    for (Usual& usual : circuit_.usual) {
+      if (usual.instances.front() < first_instance) continue;
+      usual.instances.push_back(usual.instances.front() + (copy * (end_instance - first_instance)));
+    }
   }
   glue_ = Sketch(circuit_.aux);
 }

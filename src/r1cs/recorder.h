@@ -24,6 +24,8 @@ class Recorder {
   // Appends an instance and returns its first variable. `make` is called once for each `key`. The
   // template borrows `wires` and then the constant.
   Variable place(const void* key, const MakeTemplate& make, std::vector<Variable> wires);
+  // Gives the instance that was placed last its usual values: see Usual.
+  void note_usual(std::vector<bool> values);
   // Calls `describe`, and appends `copies` more of what it recorded. Each copy has variables and
   // inputs of its own, and shares those that came before the original.
   void section(const std::function<void()>& describe, size_t copies);

@@ -51,6 +51,9 @@ class ValueGates {
   Variable store(Builder& builder) const {
     return builder.allocate_bits(std::span(words_).first((count_ + 63) / 64), count_);
   }
+  void append_to(std::vector<bool>& values) const {
+    for (size_t i = 0; i < count_; ++i) values.push_back((words_[i / 64] >> (i % 64) & 1) != 0);
+  }
 
  private:
   uint64_t keep(uint64_t result) {
@@ -87,12 +90,22 @@ void compress(Builder& builder, std::array<Sha256Word, 24>& inputs) {
     first = gates.store(builder);
   } else {
     std::vector<Variable> wires;
+    std::vector<bool> usual;
     for (const Sha256Word& word : inputs) {
       for (unsigned bit = 0; bit < 32; ++bit) {
-        if ((word.variable_bits >> bit & 1) != 0) wires.push_back(word.variable(bit));
+        if ((word.variable_bits >> bit & 1) == 0) continue;
+        wires.push_back(word.variable(bit));
+        usual.push_back((word.value >> bit & 1) != 0);
       }
     }
     first = builder.recorder().place(&block, [&] { return block.shape; }, wires);
+    if (builder.has_usual_values()) {
+      ValueGates gates(block);
+      outputs = sha256_compress(gates, values);
+      usual.push_back(true);  // the constant
+      gates.append_to(usual);
+      builder.recorder().note_usual(std::move(usual));
+    }
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     inputs[i] = {static_cast<uint32_t>(outputs[i]), kAllBits, first + block.outputs[i]};

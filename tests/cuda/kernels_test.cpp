@@ -20,7 +20,7 @@ class Kernels : public OnDevice {
     device->tune({.vectors = vectors});
     const r1cs::Witness witness = toy::random_witness(circuit, 5);
     Arena arena = scratch();
-    const CircuitTables tables(circuit, &*step, arena);
+    const CircuitTables tables(circuit, 2, &*step, arena);
     const uint64_t bytes =
         (vectors * sizeof(Fr) * circuit.domain()) + (2 * Arena::kAlignment) + room;
     auto* memory = arena.take<std::byte>(bytes);
@@ -29,7 +29,7 @@ class Kernels : public OnDevice {
       const QuotientForm form = derived ? QuotientForm::kValues : QuotientForm::kCoefficients;
       const ScalarsView scalars = enqueue_quotient(*step, circuit, tables, witness, form, tight);
       const auto words = download(scalars.words, ScalarsView::words_for(scalars.count));
-      const auto expected = cpu::quotient_scalars(circuit, witness, derived, 0, work);
+      const auto expected = cpu::quotient_scalars(circuit, witness, derived ? 2 : 0, 0, work);
       ASSERT_EQ(scalars.count, expected.size());
       const Fr word_base(uint64_t{1} << 32);
       for (size_t i = 0; i < scalars.count; ++i) {
@@ -44,7 +44,7 @@ class Kernels : public OnDevice {
 
 TEST_F(Kernels, QuotientEqualsTheCpus) {
   for (const int64_t vectors : {1, 2}) {
-    expect_quotient(*toy::random_circuit(1, 40, 30, 8), vectors, 1 << 20);
+    expect_quotient(*toy::with_usual_values(*toy::random_circuit(1, 40, 30, 8)), vectors, 1 << 20);
     expect_quotient(*toy::random_circuit(2, 3, 2, 3), vectors, 1 << 20);
   }
 }

@@ -3,7 +3,6 @@
 
 #include "cuda/key/row_tables.h"
 #include "cuda/needs_card.h"
-#include "groth16/bit_checks.h"
 #include "support/toy_circuit.h"
 
 namespace filprove::cuda {
@@ -54,6 +53,7 @@ TEST_F(DeviceRows, EqualTheHosts) {
   circuit.append(1, std::array<r1cs::Variable, 4>{r1cs::kOne, 3, circuit.aux - 1, 4});
   circuit.append(1, std::array<r1cs::Variable, 4>{r1cs::kOne, 20, 5, r1cs::kOne + 2});
   circuit.finish();
+  circuit.usual = toy::with_usual_values(circuit)->usual;
   r1cs::Witness witness(circuit);
   witness.inputs = {Fr::one(), toy::random_fr(random), toy::random_fr(random)};
   for (Fr& value : witness.fields) value = toy::random_fr(random);
@@ -70,7 +70,7 @@ TEST_F(DeviceRows, EqualTheHosts) {
                          reinterpret_cast<uint32_t*>(step.upload(arena, witness.bits)),
                          step.upload(arena, witness.fields)};
   const auto instances = static_cast<uint32_t>(circuit.instances.size());
-  const RowRange range{place_circuit(placer, circuit), view, 0, circuit.rows, 0, instances};
+  const RowRange range{place_circuit(placer, circuit, 2), view, 0, circuit.rows, 0, instances};
   const auto download = [&](const Fr* from) {
     std::vector<Fr> values(circuit.rows);
     step.download(values.data(), from, sizeof(Fr) * circuit.rows);
@@ -91,11 +91,12 @@ TEST_F(DeviceRows, EqualTheHosts) {
 
   std::array<std::vector<Fr>, 2> slopes;
   std::vector<Fr> expected;
-  const r1cs::Bitmap checks = groth16::bit_checks(circuit);
+  std::vector<groth16::RowOffset> offsets(circuit.rows);
+  groth16::RowOffsets(circuit, 2).copy(0, offsets);
   for (uint32_t i = 0; i < circuit.rows; ++i) {
     for (auto& slope : slopes) slope.push_back(i % 7 == 0 ? Fr() : toy::random_fr(random));
-    const Fr a = sides[r1cs::kA][i] - Fr(checks.test(i) ? 1 : 0);
-    expected.push_back((a * slopes[1][i]) + (sides[r1cs::kB][i] * slopes[0][i]));
+    const auto lowered = [&](r1cs::Side side) { return sides[side][i] - offsets[i].element(side); };
+    expected.push_back((lowered(r1cs::kA) * slopes[1][i]) + (lowered(r1cs::kB) * slopes[0][i]));
   }
   Fr* const a_slope = step.upload(arena, slopes[0]);
   enqueue_cross_terms(step.stream(), range, a_slope, {step.upload(arena, slopes[1])}, {});

@@ -4,6 +4,7 @@
 
 #include "filecoin/porep/seal.h"
 #include "filecoin/spelling.h"
+#include "groth16/row_offsets.h"
 #include "math/sha256.h"
 #include "r1cs/digest.h"
 #include "samples.h"
@@ -114,6 +115,37 @@ TEST(Samples, SatisfyEveryRowAndDependOnTheSeedAlone) {
 }
 
 // Eleven layers, both upper tree levels, and the last partition.
+TEST(Samples, WithoutDataHaveTheValuesThatADerivedKeyExpectsOfTreeD) {
+  const CircuitId id = CircuitId::parse("porep-2k");
+  const r1cs::Circuit& circuit = *compiled_circuit(id);
+  const groth16::RowOffsets offsets(circuit, 2);
+  Work work;
+  const auto share_as_expected = [&](const Request& request) {
+    const r1cs::Witness witness = parse(request)->witness(0, work);
+    double rows = 0;
+    double equal = 0;
+    for (const r1cs::Usual& usual : circuit.usual) {
+      EXPECT_EQ(usual.instances.size(), 2) << "one for each challenge";
+      for (const uint32_t index : usual.instances) {
+        const r1cs::Instance& instance = circuit.instances[index];
+        std::vector<groth16::RowOffset> expected(circuit.shape_of(instance).rows());
+        offsets.copy(instance.first_row, expected);
+        for (uint32_t row = 0; row < expected.size(); ++row, ++rows) {
+          equal += std::ranges::all_of(std::array{r1cs::kA, r1cs::kB}, [&](r1cs::Side side) {
+            return evaluate_row(circuit, witness, instance, side, row) ==
+                   expected[row].element(side);
+          });
+        }
+      }
+    }
+    return equal / rows;
+  };
+  EXPECT_EQ(circuit.usual.size(), 12) << "two blocks for each of six levels";
+  // All but the few rows that pack additions.
+  EXPECT_GT(share_as_expected(make_sample_without_data(id, 1, work)), 0.995);
+  EXPECT_LT(share_as_expected(sample("porep-2k")), 0.5);
+}
+
 TEST(Samples, HaveWitnessesAtTheLargestSize) {
   for (const char* id : {"porep-64g", "snap-64g"}) {
     const auto statement = parse(sample(id));

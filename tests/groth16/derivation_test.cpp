@@ -47,9 +47,27 @@ TEST_F(Derivation, EqualsTheTrapdoorsKeyAtEverySize) {
   for (const auto& circuit : {toy::random_circuit(1, 0, 1, 1), toy::random_circuit(1, 1, 1, 1),
                               toy::random_circuit(2, 2, 0, 4), toy::packing_circuit(),
                               toy::random_circuit(4, 5, 30, 4)}) {
-    const toy::Key other(circuit, *backend);
+    for (const auto& version : {circuit, toy::with_usual_values(*circuit)}) {
+      const toy::Key other(version, *backend);
+      derive_key(*other.plain, path, *backend, work);
+      EXPECT_TRUE(read_file(path) == read_file(other.paths.derived)) << circuit->domain();
+    }
+  }
+}
+
+TEST_F(Derivation, OfVersion2MendsAnyArrayAfterAnyPass) {
+  const toy::Key other(toy::with_usual_values(*toy::random_circuit(3, 2, 3, 2)), *backend);
+  toy::StoppingRun whole(*backend);
+  derive_key(*other.plain, path, std::ref(whole), work);
+  for (int done = 3; done < whole.count(); done += 7) {
+    toy::StoppingRun run(*backend, done);
+    EXPECT_THROW(derive_key(*other.plain, path, std::ref(run), work), Error);
+    const uint64_t array_bytes = other.circuit->domain() * G1Affine::kBytes;
+    for (const uint64_t array : {done % 5, (done + 2) % 5}) {
+      toy::flip_bit(checkpoint, kDerivedHeaderBytes + (array * array_bytes) + 50);
+    }
     derive_key(*other.plain, path, *backend, work);
-    EXPECT_TRUE(read_file(path) == read_file(other.paths.derived)) << circuit->domain();
+    EXPECT_TRUE(read_file(path) == read_file(other.paths.derived)) << done;
   }
 }
 

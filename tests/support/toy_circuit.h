@@ -86,6 +86,19 @@ inline std::shared_ptr<const r1cs::Circuit> random_circuit(uint64_t seed, uint32
   return circuit;
 }
 
+// The same rows, with random usual values in every other instance.
+inline std::shared_ptr<const r1cs::Circuit> with_usual_values(const r1cs::Circuit& original) {
+  Random random(3);
+  auto circuit = std::make_shared<r1cs::Circuit>(original);
+  for (uint32_t index = 0; index < circuit->instances.size(); index += 2) {
+    const r1cs::Template& shape = circuit->shape_of(circuit->instances[index]);
+    std::vector<bool> values(shape.borrowed + shape.allocated(), true);
+    for (size_t local = 1; local < values.size(); ++local) values[local] = random() % 2 == 0;
+    circuit->usual.push_back({{index}, values});
+  }
+  return circuit;
+}
+
 inline r1cs::Witness random_witness(const r1cs::Circuit& circuit, uint64_t seed) {
   Random random(seed);
   r1cs::Witness witness(circuit);

@@ -43,8 +43,10 @@ void BenchOptions::declare(Command& command) {
   command.number("--warmup", warmup, "Proofs before timing starts [1]", 0, 1'000'000);
   command.number("--seed", seed, "Seed of the first sample [0]");
   command.number("--sectors", sectors, "Of each WindowPoSt [a full partition]", 1, 1'000'000);
+  command.flag("--no-data", no_data, "PoReps of sectors without data");
   command.text("--request", request, "FILE", "Measure this request in place of samples")
-      .excludes("--sectors");
+      .excludes("--sectors")
+      .excludes("--no-data");
   command.text("--out", out, "DIR", "Keep the requests, proofs and report here");
   command.flag("--derived", derived, "If it makes a key, also make the derived key");
   add_trace_flag(command, trace);
@@ -126,6 +128,7 @@ void Laboratory::make_samples() {
           "sample", id_.name(), concat("--seed=", bench_.seed + number),
           "--out=" + sample_path(number).string(), "--log-level=error"};
       if (bench_.sectors) arguments.push_back(concat("--sectors=", *bench_.sectors));
+      if (bench_.no_data) arguments.emplace_back("--no-data");
       run_child(std::move(arguments), work_);
     }
   };
@@ -230,6 +233,7 @@ Json Laboratory::describe() const {
           {"circuit", id_.name()},
           {"request", bench_.request.empty() ? Json() : Json(bench_.request)},
           {"sectors", bench_.sectors ? Json(*bench_.sectors) : Json()},
+          {"no_data", bench_.no_data},
           {"devices", devices},
           {"server", client_ ? Json(options_.server) : Json()},
           {"peak_rss_bytes", client_ ? Json() : Json(peak_resident_bytes())},

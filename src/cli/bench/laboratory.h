@@ -31,6 +31,7 @@ struct BenchOptions {
   uint64_t concurrency = 1;
   uint64_t seed = 0;
   std::optional<uint64_t> sectors;
+  bool no_data = false;
   bool derived = false;
   std::string out;
   std::string trace;

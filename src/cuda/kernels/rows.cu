@@ -24,7 +24,8 @@ class InstanceRows {
       : range_(range),
         instance_(range.circuit.instances[index]),
         shape_(range.circuit.templates[instance_.shape]),
-        borrowed_(shape_.borrowed) {}
+        borrowed_(shape_.borrowed),
+        index_(index) {}
 
   static FILPROVE_HOST_DEVICE InstanceRows around(const RowRange& range, uint32_t row) {
     uint32_t index = range.circuit.row_index[row / CircuitView::kIndexedRows];
@@ -40,6 +41,10 @@ class InstanceRows {
     const SmallRow* rows = shape_.matrices[side].small_rows;
     if (rows == nullptr) return {};
     return std::bit_cast<SmallRow>(load(as<Quad>(rows + (row - instance_.first_row))));
+  }
+
+  [[nodiscard]] FILPROVE_HOST_DEVICE groth16::RowOffset offset(uint32_t row) const {
+    return range_.circuit.offsets[range_.circuit.first_offset[index_] + (row - first_row())];
   }
 
   [[nodiscard]] FILPROVE_HOST_DEVICE int32_t value(const SmallRow& row) const {
@@ -113,6 +118,7 @@ class InstanceRows {
   r1cs::Instance instance_;
   const TemplateView& shape_;
   uint32_t borrowed_;
+  uint32_t index_;
 };
 
 struct Evaluate {
@@ -125,7 +131,7 @@ struct Evaluate {
   }
 
   template <class Sum>
-  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(uint32_t /*row*/, bool /*checks_a_bit*/,
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(const InstanceRows& /*rows*/, uint32_t /*row*/,
                                                     const Sum& sum) const {
     return sum(side);
   }
@@ -145,20 +151,22 @@ struct CrossTerms {
     const auto rows = InstanceRows::around(range, row);
     const SmallRow a = rows.small(r1cs::kA, row);
     const SmallRow b = rows.small(r1cs::kB, row);
-    const Scalar value = times_integer(for_a, rows.value(a) - (a.checks_a_bit ? 1 : 0)) +
-                         times_integer(for_b, rows.value(b));
+    const groth16::RowOffset offset = rows.offset(row);
+    const Scalar value = times_integer(for_a, rows.value(a) - offset.a) +
+                         times_integer(for_b, rows.value(b) - offset.b);
     if (a.is_small) put(row, value);
   }
 
   template <class Sum>
-  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(uint32_t row, bool checks_a_bit,
+  [[nodiscard]] FILPROVE_HOST_DEVICE Scalar general(const InstanceRows& rows, uint32_t row,
                                                     const Sum& sum) const {
     Scalar total{};
     FILPROVE_ROLLED
     for (int turn = 0; turn < 2; ++turn) {
       const bool is_a = turn == 0;
       Scalar value = sum(is_a ? r1cs::kA : r1cs::kB);
-      if (is_a && checks_a_bit) value = value - Scalar::one();
+      const int32_t offset = is_a ? rows.offset(row).a : rows.offset(row).b;
+      if (offset != 0) value = value - times_integer(Scalar::one(), offset);
       total = total + value * (is_a ? b_slope_in(row) : load(a_slope + row));
     }
     return total;
@@ -208,7 +216,7 @@ struct SlopeRows {
     if (row >= range.end) return 0;
     const auto rows = InstanceRows::around(range, row);
     const SmallRow a = rows.small(r1cs::kA, row);
-    return !a.is_small || rows.value(a) != (a.checks_a_bit ? 1 : 0) ? 1 : 0;
+    return !a.is_small || rows.value(a) != rows.offset(row).a ? 1 : 0;
   }
 
   RowRange range;
@@ -233,11 +241,9 @@ struct GeneralRows {
   FILPROVE_HOST_DEVICE void operator()(const Block<kBlockThreads>& block) const {
     const InstanceRows rows(range, range.first_instance + block.index);
     const TemplateView& shape = rows.shape();
-    const auto number = [&](uint32_t i) {
-      return rows.first_row() + (shape.general_rows[i] & ~TemplateView::kChecksABit);
-    };
+    const auto number = [&](uint32_t i) { return rows.first_row() + shape.general_rows[i]; };
     const auto result = [&](uint32_t i, const auto& sum) {
-      return job.general(number(i), (shape.general_rows[i] & TemplateView::kChecksABit) != 0, sum);
+      return job.general(rows, number(i), sum);
     };
     each_warp<kWarps, kWarps>([&](uint32_t warp) {
       FILPROVE_ROLLED

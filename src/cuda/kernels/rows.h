@@ -25,8 +25,8 @@ void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out
 // bits. Both arrays get rows.end / 32 + 1 words; rows.begin must be zero. Reads only bits.
 void enqueue_slope_rows(Stream& stream, const RowRange& rows, uint32_t* kept, uint32_t* counts);
 
-// a_i * b_slope[i] + b_i * a_slope[i], with a_i less one in a row that checks a bit. The slopes are
-// plain integers. The results go to `out`; or, if that has no words, back to a_slope.
+// (a_i - a0_i) * b_slope[i] + (b_i - b0_i) * a_slope[i], with the circuit's row offsets. The slopes
+// are plain integers. The results go to `out`; or, if that has no words, back to a_slope.
 void enqueue_cross_terms(Stream& stream, const RowRange& rows, Fr* a_slope,
                          const StashView& b_slope, const ScalarsView& out);
 

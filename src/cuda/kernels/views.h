@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "groth16/row_offsets.h"
 #include "r1cs/circuit.h"
 
 namespace filprove::cuda {
@@ -15,8 +16,8 @@ struct alignas(16) SmallRow {
 
   std::array<uint32_t, 3> terms{};  // a local above a signed byte; zero for no term
   int16_t constant = 0;
-  bool is_small = false;      // false in the place of a general row
-  bool checks_a_bit = false;  // set in A
+  bool is_small = false;  // false in the place of a general row
+  uint8_t unused = 0;
 };
 
 struct MatrixView {
@@ -28,8 +29,6 @@ struct MatrixView {
 
 // A row is small if all its sides are, in every instance. The others are general.
 struct TemplateView {
-  static constexpr uint32_t kChecksABit = 0x80000000;  // a flag in `general_rows`
-
   uint32_t borrowed = 0;
   const Fr* coefficients = nullptr;
   std::array<MatrixView, 3> matrices;
@@ -48,6 +47,8 @@ struct CircuitView {
   const uint32_t* row_index = nullptr;        // the instance of every kIndexedRows-th row
   const r1cs::Variable* wires = nullptr;
   const r1cs::BitmapWord* is_field = nullptr;
+  const groth16::RowOffset* offsets = nullptr;
+  const uint32_t* first_offset = nullptr;  // by instance
   uint32_t rows = 0;
 };
 

@@ -25,10 +25,11 @@ std::vector<uint32_t> lowest_fields(const r1cs::Circuit& circuit) {
 
 }  // namespace
 
-CircuitTables::CircuitTables(const r1cs::Circuit& circuit, Step* step, Arena& arena)
+CircuitTables::CircuitTables(const r1cs::Circuit& circuit, uint32_t derived_version, Step* step,
+                             Arena& arena)
     : domain(place_domain(circuit.log_domain(), step, arena)) {
   TableUpload upload(step, arena);
-  view = place_circuit(upload, circuit);
+  view = place_circuit(upload, circuit, derived_version);
   members[groth16::kL] = {nullptr, view.is_field};
   for (const groth16::Query query : {groth16::kA, groth16::kB2}) {
     const r1cs::Bitmap& all = *groth16::query_members(circuit, query);
@@ -42,7 +43,7 @@ CircuitTables::CircuitTables(const r1cs::Circuit& circuit, Step* step, Arena& ar
 
 uint64_t CircuitTables::bytes(const r1cs::Circuit& circuit) {
   Arena counter;
-  const CircuitTables tables(circuit, nullptr, counter);
+  const CircuitTables tables(circuit, 0, nullptr, counter);
   return counter.used();
 }
 

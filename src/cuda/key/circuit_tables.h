@@ -12,7 +12,7 @@ namespace filprove::cuda {
 // Takes its memory from `arena`. With an arena that only counts, it copies nothing,
 // and `step` may be null.
 struct CircuitTables {
-  CircuitTables(const r1cs::Circuit& circuit, Step* step, Arena& arena);
+  CircuitTables(const r1cs::Circuit& circuit, uint32_t derived_version, Step* step, Arena& arena);
   static uint64_t bytes(const r1cs::Circuit& circuit);
 
   // The variables of a query, and those of them that are field elements.

@@ -197,7 +197,8 @@ class CudaKey final : public groth16::LoadedKey {
       tables_.reset();
     }
     Arena place = borrowed > 0 ? scratch.split(borrowed) : table_memory_.arena();
-    if (!tables_) tables_ = std::make_unique<CircuitTables>(circuit_, &step, place);
+    if (!tables_)
+      tables_ = std::make_unique<CircuitTables>(circuit_, key_->derived_version, &step, place);
     return scratch;
   }
 

@@ -4,8 +4,6 @@
 #include <bit>
 #include <optional>
 
-#include "groth16/bit_checks.h"
-
 namespace filprove::cuda {
 namespace {
 
@@ -32,15 +30,6 @@ std::vector<std::vector<uint8_t>> kinds_by_template(const r1cs::Circuit& circuit
   return kinds;
 }
 
-// Zero unless it fits a signed byte.
-int8_t small_value(const Fr& value) {
-  for (const int sign : {1, -1}) {
-    const Fr::Limbs limbs = (sign > 0 ? value : -value).to_limbs();
-    if (limbs[0] < 128 && (limbs[1] | limbs[2] | limbs[3]) == 0) return sign * limbs[0];
-  }
-  return 0;
-}
-
 std::optional<SmallRow> small_row(std::span<const r1cs::Term> terms, std::span<const uint8_t> kinds,
                                   std::span<const int8_t> coefficients) {
   SmallRow row;
@@ -62,8 +51,7 @@ std::optional<SmallRow> small_row(std::span<const r1cs::Term> terms, std::span<c
 
 TemplateView place_template(TableUpload& upload, const r1cs::Template& shape,
                             std::span<const uint8_t> kinds) {
-  std::vector<int8_t> coefficients(shape.coefficients.size());
-  std::ranges::transform(shape.coefficients, coefficients.begin(), small_value);
+  const std::vector<int8_t> coefficients = shape.small_coefficients();
   std::array<std::vector<SmallRow>, 3> small;
   std::vector<uint32_t> general;
   for (uint32_t row = 0; row < shape.rows(); ++row) {
@@ -72,11 +60,7 @@ TemplateView place_template(TableUpload& upload, const r1cs::Template& shape,
       sides[side] = small_row(shape.matrices[side].row(row), kinds, coefficients);
     }
     const bool is_small = sides[r1cs::kA] && sides[r1cs::kB] && sides[r1cs::kC];
-    if (is_small) {
-      sides[r1cs::kA]->checks_a_bit = groth16::checks_a_bit(shape, row);
-    } else {
-      general.push_back(row);
-    }
+    if (!is_small) general.push_back(row);
     for (const r1cs::Side side : r1cs::kSides) {
       small[side].push_back(is_small ? *sides[side] : SmallRow());
     }
@@ -105,16 +89,14 @@ TemplateView place_template(TableUpload& upload, const r1cs::Template& shape,
     view.matrices[side] = {general.size() < shape.rows() ? upload.copy(small[side]) : nullptr,
                            upload.copy(kept.row_starts), upload.copy(kept.terms)};
   }
-  for (uint32_t& row : general) {
-    if (groth16::checks_a_bit(shape, row)) row |= TemplateView::kChecksABit;
-  }
   view.general_rows = upload.copy(general);
   return view;
 }
 
 }  // namespace
 
-CircuitView place_circuit(TableUpload& upload, const r1cs::Circuit& circuit) {
+CircuitView place_circuit(TableUpload& upload, const r1cs::Circuit& circuit,
+                          uint32_t derived_version) {
   const auto kinds = kinds_by_template(circuit);
   std::vector<TemplateView> templates;
   for (size_t i = 0; i < kinds.size(); ++i) {
@@ -134,11 +116,18 @@ CircuitView place_circuit(TableUpload& upload, const r1cs::Circuit& circuit) {
       index[i] = instance;
     }
   };
+  std::optional<groth16::RowOffsets> offsets;
+  const auto table = [&](std::vector<groth16::RowOffset>& all) {
+    all = offsets.emplace(circuit, derived_version).table();
+  };
+  const auto firsts = [&](std::vector<uint32_t>& all) { all = offsets->first_by_instance(); };
   return {upload.copy(templates),
           upload.make<r1cs::Instance>(circuit.instances.size() + 1, instances),
           upload.make<uint32_t>((circuit.rows / CircuitView::kIndexedRows) + 1, row_index),
           upload.copy(circuit.wires),
           upload.copy(circuit.is_field.words()),
+          upload.make<groth16::RowOffset>(groth16::RowOffsets::table_size(circuit), table),
+          upload.make<uint32_t>(circuit.instances.size(), firsts),
           circuit.rows};
 }
 

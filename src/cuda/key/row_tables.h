@@ -6,6 +6,7 @@
 
 namespace filprove::cuda {
 
-CircuitView place_circuit(TableUpload& upload, const r1cs::Circuit& circuit);
+CircuitView place_circuit(TableUpload& upload, const r1cs::Circuit& circuit,
+                          uint32_t derived_version);
 
 }  // namespace filprove::cuda

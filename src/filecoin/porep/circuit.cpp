@@ -66,8 +66,10 @@ void describe_challenge(Builder& builder, const Header& header, const Challenge&
   };
 
   const Num data = builder.allocate(opening.data.leaf);
+  builder.set_usual_values(true);
   enforce_inclusion(builder, header.tree_d, opening.data,
                     {"tree D", challenge.node, data, header.comm_d});
+  builder.set_usual_values(false);
 
   ParentLabels parents;
   for (size_t i = 0; i < kParents; ++i) {
@@ -99,6 +101,12 @@ Opening Opening::blank(const SectorSize& size) {
   const Column column{std::vector<Fr>(size.layers), MerkleProof::blank(size.tree_r())};
   Opening opening{MerkleProof::blank(size.tree_d()), column.path, column};
   opening.parents.fill(column);
+  // In a sector without data, all paths of tree D have these values. A derived key depends on them.
+  Fr node;
+  for (Fr& sibling : opening.data.siblings) {
+    sibling = node;
+    node = r1cs::hash_children(r1cs::TreeHash::kSha256, std::array{node, node});
+  }
   return opening;
 }
 

@@ -99,13 +99,15 @@ SampleTree::Nodes hash_columns(const Columns& columns) {
 
 // Interactive challenges depend on comm_d but not on comm_r. So the data is periodic, and trees C
 // and R are made up afterwards around the nodes that get opened.
-Request sample(CircuitId id, uint64_t seed, Work& work) {
+Request sample(CircuitId id, uint64_t seed, bool has_data, Work& work) {
   const SectorSize& size = SectorSize::of_bytes(id.sector_bytes);
   SampleRandom random(seed);
   // Bits from all over the index, so that the two children of a node differ at many levels.
-  const uint64_t data_mask = 0x4924924f & (size.nodes() - 1);
-  const SampleTree data(size.tree_d(), data_mask, SampleTree::periodic_leaves(data_mask, random),
-                        random);
+  const uint64_t data_mask = has_data ? 0x4924924f & (size.nodes() - 1) : 0;
+  const SampleTree data(
+      size.tree_d(), data_mask,
+      has_data ? SampleTree::periodic_leaves(data_mask, random) : SampleTree::Nodes{{0, Fr()}},
+      random);
   Seal seal{.type = SealType(kSectorSizes.size() + size.ordinal),
             .miner = kSampleMiner,
             .sector = random.sector_number(),
@@ -158,7 +160,15 @@ const ProofKind kPorepKind = {
         [](CircuitId id) { return SectorSize::of_bytes(id.sector_bytes).porep_partitions; },
     .describe = porep::describe_blank,
     .parse = parse_as<porep::PorepStatement>,
-    .sample = porep::sample,
+    .sample = [](CircuitId id, uint64_t seed,
+                 Work& work) { return porep::sample(id, seed, /*has_data=*/true, work); },
 };
+
+Request make_sample_without_data(CircuitId id, uint64_t seed, Work& work) {
+  if (id.kind != Kind::kPorep) {
+    fail(Fault::kUsage, "--no-data is for a PoRep, and not for ", id.name());
+  }
+  return porep::sample(id, seed, /*has_data=*/false, work);
+}
 
 }  // namespace filprove::filecoin

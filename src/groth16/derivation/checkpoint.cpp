@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 #include <system_error>
 
 #include "base/bytes.h"
@@ -19,7 +20,6 @@ namespace filprove::groth16::derivation {
 namespace {
 
 constexpr std::string_view kMagic = "filprove-partial";
-constexpr uint32_t kVersion = 1;
 constexpr uint64_t kChecksumBytes = 32;
 
 std::span<const uint8_t> bytes_of(std::string_view text) {
@@ -32,13 +32,34 @@ std::string read_text(const InputFile& file, uint64_t offset, size_t length) {
   return text;
 }
 
+std::string header(const ProvingKey& plain, uint32_t version) {
+  const auto count = encode_count(version);
+  std::string text =
+      concat(kMagic, std::string(count.begin(), count.end()), key_digest(plain.vk.encode()));
+  text.resize(kDerivedHeaderBytes);
+  return text;
+}
+
 }  // namespace
+
+uint32_t Checkpoint::version_to_make(const std::filesystem::path& derived,
+                                     const ProvingKey& plain) {
+  // A checkpoint that is being committed has another magic, and the same version and digest.
+  constexpr size_t kVersionAndDigest = 36;
+  std::string found(kVersionAndDigest, '\0');
+  std::ifstream(checkpoint_path(derived))
+      .seekg(kMagic.size())
+      .read(found.data(), kVersionAndDigest);
+  const bool is_first = found == header(plain, 1).substr(kMagic.size(), kVersionAndDigest);
+  return is_first ? 1 : newest_derived_version(*plain.circuit);
+}
 
 Checkpoint::Checkpoint(std::filesystem::path derived, const ProvingKey& plain, const Plan& plan,
                        Work& work)
     : derived_(std::move(derived)),
       path_(checkpoint_path(derived_)),
       plain_(plain),
+      version_(plan.version()),
       checksums_at_(plan.end()),
       bytes_(checksums_at_ + (kChecksumBytes * plan.pieces())) {
   if (std::error_code unknown; is_directory(derived_, unknown)) {
@@ -50,7 +71,7 @@ Checkpoint::Checkpoint(std::filesystem::path derived, const ProvingKey& plain, c
       holds_work_ = false;
       resize(0);
       resize(bytes_);
-      write_at(0, bytes_of(header()));
+      write_at(0, bytes_of(header(plain_, version_)));
     }
     // Also on resuming: a copy of the file may have holes.
     if (!is_sealed_) reserve(work);
@@ -78,22 +99,15 @@ void Checkpoint::lock() {
   }
 }
 
-std::string Checkpoint::header() const {
-  const auto version = encode_count(kVersion);
-  std::string text =
-      concat(kMagic, std::string(version.begin(), version.end()), key_digest(plain_.vk.encode()));
-  text.resize(kDerivedHeaderBytes);
-  return text;
-}
-
 bool Checkpoint::resume(Work& work) {
   const InputFile found(path_, Fault::kMachine);
   if (found.size() == 0) return false;
   const uint64_t key_bytes = derived_file_bytes(*plain_.circuit);
   if (found.size() >= key_bytes) {
     const std::string head = read_text(found, 0, kDerivedHeaderBytes);
-    if (head == header() && found.size() == bytes_) return true;
-    is_sealed_ = head.starts_with(kDerivedMagic) && head == derived_header(found, plain_, work);
+    if (head == header(plain_, version_) && found.size() == bytes_) return true;
+    is_sealed_ =
+        head.starts_with(kDerivedMagic) && head == derived_header(found, plain_, version_, work);
     if (is_sealed_) return true;
   }
   log_warn("starting anew: the checkpoint is damaged, or of another key or format version",
@@ -143,7 +157,7 @@ void Checkpoint::write(uint32_t piece, std::span<const Run> runs, std::span<cons
 }
 
 void Checkpoint::commit(Work& work) {
-  if (!is_sealed_) write_at(0, bytes_of(derived_header(*file_, plain_, work)));
+  if (!is_sealed_) write_at(0, bytes_of(derived_header(*file_, plain_, version_, work)));
   const uint64_t key_bytes = derived_file_bytes(*plain_.circuit);
   resize(key_bytes);
   // In parts, so that a slow disk does not keep the work from stopping. fsync reports any error.

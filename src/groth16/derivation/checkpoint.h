@@ -1,4 +1,5 @@
-// The unfinished derived key, NAME.derived.partial, from which a derivation resumes. Version 1:
+// The unfinished derived key, NAME.derived.partial, from which a derivation resumes. It has the
+// version of the key that it becomes:
 //
 //   bytes  0-15   "filprove-partial"
 //   bytes 16-19   the version, big-endian
@@ -23,6 +24,9 @@ namespace filprove::groth16::derivation {
 
 class Checkpoint {
  public:
+  // That of the checkpoint that is there, if it is for this key; otherwise the newest.
+  static uint32_t version_to_make(const std::filesystem::path& derived, const ProvingKey& plain);
+
   // Opens or makes the file, locks it and reserves all of its space. Starts anew if it is of
   // another key or version. Throws kMachine if the disk is too full or another process has the
   // lock.
@@ -46,7 +50,6 @@ class Checkpoint {
 
  private:
   void lock();
-  [[nodiscard]] std::string header() const;
   bool resume(Work& work);
   void reserve(Work& work);
   void resize(uint64_t bytes) const;
@@ -57,6 +60,7 @@ class Checkpoint {
   std::filesystem::path derived_;
   std::filesystem::path path_;
   const ProvingKey& plain_;
+  uint32_t version_;
   uint64_t checksums_at_;
   uint64_t bytes_;
   int descriptor_ = -1;

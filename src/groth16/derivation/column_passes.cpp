@@ -30,8 +30,8 @@ class Columns {
     for (const auto& shape : circuit.templates) {
       coefficients_.emplace_back(shape->coefficients.begin(), shape->coefficients.end());
       const std::vector<uint32_t> one_sum(shape->borrowed + shape->allocated());
-      WeightedSums sums((2 * shape->rows()) + shape->allocated(), one_sum.size());
-      for (const r1cs::Side side : {r1cs::kB, r1cs::kC}) {
+      WeightedSums sums(row_inputs(shape->rows()) + shape->allocated(), one_sum.size());
+      for (const auto& [side, points] : spec.by_row) {
         sums.add_columns(shape->matrices[side], coefficients_.back(), 0, one_sum);
       }
       points_of_shape.push_back(sums.size());
@@ -61,7 +61,7 @@ class Columns {
   [[nodiscard]] const std::vector<Group>& groups() const { return groups_; }
 
   [[nodiscard]] Piece sum_borrowed(const Group& group) const {
-    WeightedSums sums(2 * group.rows, group.borrowed.size());
+    WeightedSums sums(row_inputs(group.rows), group.borrowed.size());
     add_rows(sums, group, [&](const r1cs::Instance& instance, std::span<uint32_t> sum_of_local) {
       for (uint32_t local = 0; local < circuit_.shape_of(instance).borrowed; ++local) {
         sum_of_local[local] = rank(group, position(circuit_.variable(instance, local)));
@@ -87,9 +87,9 @@ class Columns {
       }
     }
 
-    WeightedSums sums((2 * group.rows) + sum_of_input.size(), group.own);
+    WeightedSums sums(row_inputs(group.rows) + sum_of_input.size(), group.own);
     for (uint32_t i = 0; i < sum_of_input.size(); ++i) {
-      sums.add(sum_of_input[i], (2 * group.rows) + i);
+      sums.add(sum_of_input[i], row_inputs(group.rows) + i);
     }
     add_rows(sums, group, [&](const r1cs::Instance& instance, std::span<uint32_t> sum_of_local) {
       const std::span own = sum_of_local.subspan(circuit_.shape_of(instance).borrowed);
@@ -118,8 +118,13 @@ class Columns {
     group.borrowed.erase(std::ranges::unique(group.borrowed).begin(), group.borrowed.end());
   }
 
+  [[nodiscard]] uint32_t row_inputs(uint32_t rows) const { return spec_.by_row.size() * rows; }
   [[nodiscard]] std::vector<Run> row_reads(const Group& group) const {
-    return {spec_.u.part(group.first_row, group.rows), spec_.q.part(group.first_row, group.rows)};
+    std::vector<Run> reads;
+    for (const auto& [side, points] : spec_.by_row) {
+      reads.push_back(points.part(group.first_row, group.rows));
+    }
+    return reads;
   }
 
   // name_sums(instance, sum_of_local) sets the entries of the locals that count.
@@ -131,9 +136,11 @@ class Columns {
       sum_of_local.assign(shape.borrowed + shape.allocated(), WeightedSums::kNoSum);
       name_sums(instance, sum_of_local);
       const std::span coefficients = coefficients_[instance.shape];
-      const uint32_t row = instance.first_row - group.first_row;
-      sums.add_columns(shape.matrices[r1cs::kB], coefficients, row, sum_of_local);
-      sums.add_columns(shape.matrices[r1cs::kC], coefficients, group.rows + row, sum_of_local);
+      uint32_t input = instance.first_row - group.first_row;
+      for (const auto& [side, points] : spec_.by_row) {
+        sums.add_columns(shape.matrices[side], coefficients, input, sum_of_local);
+        input += group.rows;
+      }
     }
   }
 

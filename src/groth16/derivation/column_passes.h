@@ -1,4 +1,4 @@
-// L'_v = L_v + the sum over rows i of B[i, v] U_i + C[i, v] Q_i, in two passes.
+// L'_v = L_v + the sum over rows i of B[i, v] U_i + C[i, v] Q_i and their like, in two passes.
 //
 // A piece of either takes the rows of some instances. The first pass sums what those rows give to
 // the variables that the instances borrow. The second sums what they give to the instances' own
@@ -10,8 +10,12 @@
 namespace filprove::groth16::derivation {
 
 struct ColumnSpec {
-  Run u;
-  Run q;
+  struct Weights {
+    r1cs::Side side;
+    Run points;
+  };
+
+  std::vector<Weights> by_row;
   Run l;
   Run to;        // for aux variables, then inputs
   Run borrowed;  // only its start: the pass works out how long it is

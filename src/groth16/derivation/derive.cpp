@@ -45,7 +45,7 @@ class Derivation {
       : params_(*plain.queries[kH].file),
         run_(run),
         work_(work),
-        plan_(plain),
+        plan_(plain, Checkpoint::version_to_make(path, plain)),
         checkpoint_(path, plain, plan_, work),
         missing_(plan_.nodes().size()) {}
 

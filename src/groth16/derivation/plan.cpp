@@ -1,6 +1,5 @@
 #include "groth16/derivation/plan.h"
 
-#include "groth16/bit_checks.h"
 #include "groth16/derivation/column_passes.h"
 #include "groth16/derivation/transform_pass.h"
 #include "groth16/derived_file.h"
@@ -17,7 +16,8 @@ Run run_of(const PointArray& array) { return {true, array.offset, array.count}; 
 
 }  // namespace
 
-Plan::Plan(const ProvingKey& plain) : circuit_(plain.circuit), bit_checks_(bit_checks(*circuit_)) {
+Plan::Plan(const ProvingKey& plain, uint32_t version)
+    : circuit_(plain.circuit), version_(version), offsets_(*circuit_, version) {
   const uint32_t n = circuit_->domain();
   const unsigned low = circuit_->log_domain() / 2;
   const unsigned high = circuit_->log_domain() - low;
@@ -29,6 +29,7 @@ Plan::Plan(const ProvingKey& plain) : circuit_(plain.circuit), bit_checks_(bit_c
   const Run l = h.part(n, n);
   const Run first = l.part(std::max(n, variables), n);
   const Run second = first.part(n, n);
+  const Run third = second.part(n, version > 1 ? n : 0);
 
   const auto transform = [&](const TransformSpec& spec, std::vector<size_t> inputs) {
     return add(transform_pass(spec, piece), std::move(inputs));
@@ -40,29 +41,35 @@ Plan::Plan(const ProvingKey& plain) : circuit_(plain.circuit), bit_checks_(bit_c
   using Start = TransformSpec::Start;
 
   const size_t h_begun =
-      transform({plain_h, first, high, nullptr, {}, false, Start{back, over_n.square()}}, {});
-  const size_t new_h = transform({first, h, low, nullptr, back}, {h_begun});
+      transform({plain_h, first, high, {}, {}, false, Start{back, over_n.square()}}, {});
+  const size_t new_h = transform({first, h, low, {}, back}, {h_begun});
 
-  const size_t w_begun =
-      transform({h, first, high, &bit_checks_, {}, false, Start{root, Fr::one()}}, {new_h});
-  const size_t u_begun =
-      transform({first, second, low, nullptr, root, true, Start{back, over_n}}, {w_begun});
-  const size_t u = transform({second, first, high, nullptr, back}, {u_begun});
+  // H' is the first goal, so it is whole before either of these is begun.
+  const auto fold = [&](r1cs::Side side, const Run& to) {
+    const size_t begun =
+        transform({h, to, high, {&offsets_, side}, {}, false, Start{root, Fr::one()}}, {new_h});
+    const size_t turned =
+        transform({to, second, low, {}, root, true, Start{back, over_n}}, {begun});
+    return transform({second, to, high, {}, back}, {turned});
+  };
+  std::vector<size_t> inputs = {fold(r1cs::kA, first)};
+  ColumnSpec spec{.by_row = {{r1cs::kB, first}, {r1cs::kC, second}},
+                  .l = run_of(plain.queries[kL]),
+                  .to = l.part(0, variables),
+                  .borrowed = third.part(third.count, 0)};
+  if (version > 1) {
+    inputs.push_back(fold(r1cs::kB, third));
+    spec.by_row.push_back({r1cs::kA, third});
+  }
 
   const size_t q_begun =
-      transform({plain_h, l, high, nullptr, {}, true, Start{back, -over_n.square()}}, {});
-  const size_t q = transform({l, second, low, nullptr, back}, {q_begun});
+      transform({plain_h, l, high, {}, {}, true, Start{back, -over_n.square()}}, {});
+  inputs.push_back(transform({l, second, low, {}, back}, {q_begun}));
 
-  ColumnPasses columns = column_passes(*circuit_,
-                                       {.u = first,
-                                        .q = second,
-                                        .l = run_of(plain.queries[kL]),
-                                        .to = l.part(0, variables),
-                                        .borrowed = second.part(n, 0)},
-                                       2 * piece);
+  ColumnPasses columns = column_passes(*circuit_, spec, 2 * piece);
   end_ = columns.borrowed->result().offset + columns.borrowed->result().bytes();
-  const size_t borrowed = add(std::move(columns.borrowed), {u, q});
-  goals_ = {new_h, add(std::move(columns.own), {u, q, borrowed})};
+  inputs.push_back(add(std::move(columns.borrowed), inputs));
+  goals_ = {new_h, add(std::move(columns.own), inputs)};
 }
 
 size_t Plan::add(std::unique_ptr<Pass> pass, std::vector<size_t> inputs) {

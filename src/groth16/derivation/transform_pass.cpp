@@ -59,16 +59,24 @@ class TransformPass : public Pass {
   [[nodiscard]] Piece piece(uint32_t index) const override {
     const uint32_t column = index * width_;
     Piece piece{.program = {.size = points_, .inputs = points_, .outputs = points_}};
+    Products scalings;
+    std::vector<RowOffset> factors(width_, {1, 1});
     for (uint32_t row = 0; row < height_; ++row) {
       const uint32_t first = (row * columns_) + column;
       piece.reads.push_back(spec_.from.part(first, width_));
-      for (uint32_t i = first; i < first + width_; ++i) {
-        if (i >= spec_.from.count || (spec_.keep != nullptr && !spec_.keep->test(i))) {
-          piece.cleared.push_back((row * width_) + (i - first));
+      const auto [offsets, side] = spec_.times;
+      if (offsets != nullptr) offsets->copy(first, factors);
+      for (uint32_t k = 0; k < width_; ++k) {
+        const uint32_t point = (row * width_) + k;
+        if (first + k >= spec_.from.count || factors[k].of(side) == 0) {
+          piece.cleared.push_back(point);
+        } else if (factors[k].of(side) != 1) {
+          scalings.tasks.push_back({factors[k].element(side), point, point});
         }
       }
     }
     PointProgram& program = piece.program;
+    if (!scalings.tasks.empty()) program.steps.emplace_back(std::move(scalings));
     if (spec_.finish)
       append_columns(program.steps, 0, height_, width_, spec_.finish->pow(columns_));
     if (spec_.weigh) append_weights(program, column);

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "groth16/derivation/pass.h"
+#include "groth16/row_offsets.h"
 
 namespace filprove::groth16::derivation {
 
@@ -18,13 +19,18 @@ struct TransformSpec {
     Fr scale;
   };
 
+  struct Factors {
+    const RowOffsets* offsets = nullptr;
+    r1cs::Side side = r1cs::kA;
+  };
+
   Run from;  // points missing at its end count as the identity
   Run to;
   unsigned log_height = 0;
-  const r1cs::Bitmap* keep = nullptr;  // only the points at these indices
-  std::optional<Fr> finish;            // the second pass of the transform with this root
-  bool weigh = false;                  // multiply each point by its index
-  std::optional<Start> start;          // the first pass of a transform
+  Factors times;               // multiply each point by its row's offset
+  std::optional<Fr> finish;    // the second pass of the transform with this root
+  bool weigh = false;          // multiply each point by its index
+  std::optional<Start> start;  // the first pass of a transform
 };
 
 // `piece_points` is a power of two, from the height up to the size of the array.
