@@ -75,7 +75,8 @@ configure() {
   if [ ! -f "$build_dir/build.ninja" ]; then
     [ -z "${FILPROVE_SANITIZE:-}" ] || settings=(FILPROVE_CUDA=OFF "${settings[@]}")
     ! nvidia-smi -L &>/dev/null || settings=(FILPROVE_CUDA_ARCHS=native "${settings[@]}")
-    cmake -S . -B "$build_dir" -G Ninja -DCMAKE_PREFIX_PATH="$toolchain" \
+    # -Wno-dev, since the CMake files of SQLiteCpp use a deprecated target.
+    cmake -S . -B "$build_dir" -G Ninja -Wno-dev -DCMAKE_PREFIX_PATH="$toolchain" \
       -DCMAKE_CXX_COMPILER="$toolchain/bin/x86_64-conda-linux-gnu-g++" \
       -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
       -DCMAKE_BUILD_RPATH="$toolchain/lib" "${settings[@]/#/-D}"

@@ -1,4 +1,4 @@
-filprove_test(filecoin filprove_filecoin)
+filprove_test(filecoin filprove_filecoin filprove_groth16)
 
 # For the tests in interop/.
 foreach(tool prove_fixed witness_dump)
