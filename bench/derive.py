@@ -24,7 +24,8 @@ Result = tuple[Json, dict[str, bool]]
 
 
 def configuration(folder: Path, derive: list[str]) -> str:
-    return f"[srs]\nderived_folder = {json.dumps(str(folder))}\nderive = {json.dumps(derive)}\n"
+    values = {"derived_folder": str(folder), "derive": derive, "auto_derive": False}
+    return "[srs]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
 
 
 def wait_for_a_piece(daemon: Daemon) -> None:

@@ -34,7 +34,7 @@ class BriefHelp : public CLI::Formatter {
 
 // A value is read by the name of its type, here, so that a refusal names its flag.
 CLI::Option* with_type(CLI::Option* option, const std::string& type) {
-  return option->type_name(type)->transform([type](const std::string& text) -> std::string {
+  return option->type_name(type)->transform([option, type](const std::string& text) -> std::string {
     try {
       if (text.empty()) fail(Fault::kUsage, "the value is empty");
       if (type == "FILE" || type == "DIR") return user_path(text);
@@ -43,6 +43,9 @@ CLI::Option* with_type(CLI::Option* option, const std::string& type) {
       if (type == "TIME") telemetry::parse_wall_time(text, telemetry::wall_now());
       return text;
     } catch (const Error& error) {
+      // CLI11 would leave out the name of a flag that the help hides.
+      if (option->get_group().empty())
+        throw error.prefixed("--" + option->get_single_name() + ": ");
       throw CLI::ValidationError(error.what());
     }
   });

@@ -129,6 +129,8 @@ struct Sector {
     command.add<Build>("build", "PC2: seal the data, and build trees C and R");
     command.add<Check>("check", "Read a whole sealed sector, and say whether it can be proved");
     command.add<Rebuild>("rebuild", "Make tree R again from the sealed file");
+    command.examples(
+        {"sector check --cache cache/s-t01000-7 --sealed sealed/s-t01000-7 --proof-type 32GiB"});
   }
 };
 

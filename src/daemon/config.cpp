@@ -83,12 +83,8 @@ frontends::ConfigReaders engine_readers(engine::Settings& e, engine::DeviceSetti
       {"srs.dev_params", [&](Value v) { e.keys.dev_params = v.flag(); }},
       {"srs.derived_keys", [&](Value v) { e.use_derived_keys = v.flag(); }},
       {"srs.derived_folder", [&](Value v) { e.keys.derived_path = v.path(); }},
-      {"srs.derive",
-       [&](Value v) {
-         const auto circuits = circuits_or_auto(v);
-         e.derives_unasked = !circuits;
-         if (circuits) e.derive = *circuits;
-       }},
+      {"srs.derive", [&](Value v) { e.derive = circuits_in(v); }},
+      {"srs.auto_derive", [&](Value v) { e.derives_unasked = v.flag(); }},
       {"srs.preload", [&](Value v) { e.preload = circuits_in(v); }},
       {"srs.require", [&](Value v) { e.require = circuits_or_auto(v); }},
       {"memory.total_budget", [&](Value v) { e.memory_budget = positive(v.size_or_auto()); }},

@@ -161,8 +161,8 @@ class Snapshot {
       gauge("filprove_memory_used_bytes", "Of the budget", bytes, {{"use", use}});
     }
     for (const keys::DerivationStatus& derivation : status.derivations) {
-      gauge("filprove_derivation_ratio", "How much of a key of srs.derive is derived",
-            derivation.percent / 100, {{"circuit", derivation.circuit.name()}});
+      gauge("filprove_derivation_ratio", "How much of a key is derived", derivation.percent / 100,
+            {{"circuit", derivation.circuit.name()}});
     }
     for (const engine::KeyStatus& key : status.keys) {
       gauge("filprove_key_usable", "1 if the key is open or its file can be used",

@@ -34,7 +34,8 @@ def is_accepted(part, flag):
     if not part.startswith("flags of "):
         return False
     command = part.removeprefix("flags of ").removeprefix("filprove")
-    given = flag + ("=1" if flag.startswith("--") else "1")
+    value = ":1" if flag == "-l" or flag.endswith("listen") else "1"
+    given = f"{flag}={value}" if flag.startswith("--") else flag + value
     message = refusal(*command.split(), *REQUIRED.get(command, []), given, "--unknown", status=2)
     return "not expected: --unknown;" in message and given not in message
 

@@ -28,7 +28,7 @@ def helps():
 
 
 def flags_in(text):
-    return set(re.findall(r"--[a-z][a-z-]*", "\n".join(re.findall(r"^ +-.{30}", text, re.M))))
+    return set(re.findall(r"--[a-z][a-z-]*", "\n".join(re.findall(r"^ +-.{,30}", text, re.M))))
 
 
 def test_every_help_has_an_example_with_flags_that_it_lists(helps):

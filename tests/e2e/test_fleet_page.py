@@ -70,7 +70,8 @@ def test_several_cards_their_meters_and_one_that_fails(page, keys, sample, tmp_p
         assert page.each("#devices b") == ["gpu0", "gpu1"]
         assert {"gpu0", "gpu1"} <= set(page.each("#timeline .lane b"))
         assert "Proving on the CPU" not in text(page, "#alerts")
-        assert "others 2.0 GiB" in text(page, ".device:last-child")
+        # Less the 236 MiB that we reckon for a driver, which an emulated card does not have.
+        assert "others 1.8 GiB" in text(page, ".device:last-child")
         assert "card 8.0 GiB" in text(page, ".device:last-child")
 
         daemon.process.send_signal(signal.SIGUSR1)

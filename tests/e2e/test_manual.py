@@ -53,6 +53,7 @@ def commands():
 def problem_with(line):
     """The parser reports a flag that it does not know only after all else has passed."""
     fill = {"ADDR": "127.0.0.1:1", "N": "1", "TIME": "1h", "DURATION": "1h"}
+    fill["$HOSTS"] = "--server=gpu1:9820"
     words = [fill.get(word, word) for word in shlex.split(line)]
     words = [re.sub(r"\$\{?\w+\}?", "1", word).replace("PORT", "1") for word in words]
     message = refusal(words[0], "--unknown", *words[1:], status=2)

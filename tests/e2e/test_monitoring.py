@@ -139,5 +139,7 @@ def test_each_alert_names_metrics_that_exist_and_a_section_of_the_manual():
     source = (ROOT / "src/frontends/metrics.cpp").read_text()
     assert all(f'"{name}"' in source for name in re.findall(r"(?:cuzk|filprove)_\w+", rules))
     alerts = re.findall(r"alert: (\w+)", rules)
-    assert re.findall(r"fleet\.md#(\w+)", rules) == [name.lower() for name in alerts]
-    assert re.findall(r"### (Filprove\w+)", (ROOT / "docs/troubleshooting.md").read_text()) == alerts
+    assert re.findall(r"troubleshooting\.md#(\w+)", rules) == [name.lower() for name in alerts]
+    assert (
+        re.findall(r"### (Filprove\w+)", (ROOT / "docs/troubleshooting.md").read_text()) == alerts
+    )

@@ -107,7 +107,8 @@ def test_pause_holds_only_the_timeline_and_never_mixes_daemons(page, keys, sampl
     with Daemon(tmp_path, "serve", "--status-listen", first.http, *using(keys)) as second:
         refusal(*second.prove_command(sample("winning-2k"), "--id", "second"))
         wait_for(page, "#failures", "second")
-        assert page.each("#state") == ["serving"] and jobs_drawn() == {"first"}
+        # It has failed a PoSt for want of a key.
+        assert page.each("#state") == ["not ready"] and jobs_drawn() == {"first"}
         assert "The daemon was restarted or replaced at 20" in text(page, "#alerts")
         trace = json.loads(page.download("#trace", tmp_path / "downloads").read_text())
         assert {e["args"]["job"] for e in trace["traceEvents"] if e["ph"] == "X"} == {"first"}
@@ -348,6 +349,7 @@ def test_states_that_need_gpus_or_forty_days(page, veteran):
     job |= {"state": "proving", "stage": "proving", "age_secs": 5, "steps": 11, "steps_done": 0}
     changes = {
         "uptime_secs": 40 * 86400,
+        "unready_reason": None,
         "queue": [
             {**job, "job_id": "ahead"},
             {**job, "job_id": "behind"},

@@ -39,6 +39,7 @@ def test_a_tilde_is_the_home_folder_wherever_a_path_is_given(tmp_path, monkeypat
     [
         ("params list --params=~no-such-user/keys", "--params: ~no-such-user is nobody's home"),
         ("params list --params=$HOME/keys", "--params: nothing has expanded $HOME"),
+        ("-l gpu1", "--listen: 'gpu1' is not an address"),
         ("params list --backend tpu", "--backend: "),
         ("status --server gpu1", "--server: 'gpu1' is not an address: it lacks a host or a port"),
         ("status --server https://gpu1:9820", "--tls-ca"),

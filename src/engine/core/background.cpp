@@ -29,9 +29,10 @@ void Rules::begin_own(JobId id, Purpose purpose, CircuitId circuit) {
 }
 
 void Rules::work_in_background() {
+  if (!s_.has_surveyed) return;
   derive_keys();
-  if (s_.has_surveyed) check_keys();
-  if (!settings_.watch_keys || !s_.has_surveyed) return;
+  check_keys();
+  if (!settings_.watch_keys) return;
   std::vector<CircuitId> usable;
   for (const auto& [id, circuit] : s_.circuits) {
     if (circuit.is_usable()) usable.push_back(id);
