@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/cause.h"
@@ -29,6 +32,19 @@ struct stat status_of(const NodeFile& file) {
   struct stat status{};
   if (fstat(file.descriptor(), &status) != 0) fail_on(Fault::kInput, "read", file.name());
   return status;
+}
+
+// Writes to one file take turns, and a RAM disk is no faster than that one thread's copy. Copies
+// into a mapping run side by side. The kernel makes them, so a full disk gives false and no SIGBUS.
+bool write_mapped(int descriptor, uint64_t offset, std::span<const uint8_t> bytes) {
+  void* const pages =
+      mmap(nullptr, bytes.size(), PROT_WRITE, MAP_SHARED, descriptor, static_cast<off_t>(offset));
+  if (pages == MAP_FAILED) return false;
+  const iovec to{pages, bytes.size()};
+  const iovec from{const_cast<uint8_t*>(bytes.data()), bytes.size()};
+  const ssize_t copied = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
+  munmap(pages, bytes.size());
+  return std::cmp_equal(copied, bytes.size());
 }
 
 }  // namespace
@@ -121,6 +137,7 @@ void NodeFile::reserve(uint64_t nodes) const {
 void NodeFile::write(uint64_t first, std::span<const Node> nodes) const {
   const uint64_t offset = first * sizeof(Node);
   const std::span bytes(reinterpret_cast<const uint8_t*>(nodes.data()), nodes.size_bytes());
+  if (is_in_memory_ && bytes.size() >= kMiB && write_mapped(descriptor(), offset, bytes)) return;
   if (!write_all(descriptor(), offset, bytes)) fail_to_write();
   if (bytes.size() < kMiB || is_in_memory_) return;
   const auto start = static_cast<off_t>(offset);
