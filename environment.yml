@@ -16,6 +16,7 @@ dependencies:
   - cmake>=3.28,<5
   - ninja>=1.11,<2
   - ccache>=4.9,<5
+  - patchelf>=0.17,<1
   - pkg-config>=0.29,<1
   - libblst>=0.3.15,<0.4
   - libabseil>=20250512,<20270000

@@ -24,6 +24,8 @@ glibc=$(x86_64-conda-linux-gnu-objdump -p "$root/bin/filprove" "$root"/lib/filpr
   grep -oP 'GLIBC_2\.\K\d+' | sort -n | tail -1)
 [ "$glibc" -le 28 ] || fail "the archive would need glibc 2.$glibc"
 
+! ldd "$root/bin/filprove" | grep -F "$toolchain" || fail "the archive would need the toolchain"
+
 # Driver 525 can neither compile a later toolkit's PTX nor unpack zstd, which --compress-mode brings.
 if [ "$FILPROVE_CUDA" = ON ]; then
   [[ $(cuobjdump --list-ptx "$root/bin/filprove" 2>&1) != *.ptx* ]] ||

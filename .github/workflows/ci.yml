@@ -34,6 +34,22 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
 
+  # .ci/run has time for only some of these tests.
+  sanitizers:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    strategy:
+      matrix:
+        sanitize: ["address,undefined", thread]
+    env:
+      FILPROVE_SANITIZE: ${{ matrix.sanitize }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: ./run test -L '^(engine|daemon|http|keys|sectors|telemetry)$'
+
   # Builds Lotus and filecoin-ffi, which takes too long for .ci/run.
   miners:
     runs-on: ubuntu-latest

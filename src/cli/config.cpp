@@ -89,7 +89,7 @@ Settings settings_in_effect(const Options& options, const daemon::Config& config
   const auto settle = [&](const char* key, const std::string& value,
                           std::initializer_list<const char*> variables) {
     Setting& setting = settings[key];
-    if (setting.value == "") setting.source = "default";
+    if (setting.value == Json("")) setting.source = "default";
     for (const char* name : variables) {
       if (setting.source == "default" && !environment(name).empty()) setting.source = name;
     }
@@ -98,7 +98,7 @@ Settings settings_in_effect(const Options& options, const daemon::Config& config
   settle("srs.param_cache", config.engine.keys.path, {"FIL_PROOFS_PARAMETER_CACHE"});
   settle("srs.derived_folder", config.engine.keys.derived_path, {"CACHE_DIRECTORY"});
   settle("daemon.state_folder", config.state_folder, {"STATE_DIRECTORY", "XDG_STATE_HOME"});
-  if (settings["lotus.listen"].value != "" && !environment("MINER_API_INFO").empty()) {
+  if (settings["lotus.listen"].value != Json("") && !environment("MINER_API_INFO").empty()) {
     settle("lotus.miner_api_info", "(hidden)", {"MINER_API_INFO"});
   }
   return settings;

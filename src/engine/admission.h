@@ -8,7 +8,7 @@
 
 namespace filprove::engine {
 
-class Job;
+class Job;  // NOLINT(*-forward-declaration-namespace): that of run/job.h, and not core::Job
 class Runner;
 
 enum class Wait : uint8_t {

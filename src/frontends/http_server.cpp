@@ -202,7 +202,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
     if (is_closed()) return;
     state_ = State::kClosed;
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
     shared_.unread_bytes -= answer_.body().size();
     hung_up_.request_stop();
     then_ = nullptr;
@@ -237,7 +237,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   void cancel_reading() {
     error_code ignored;
-    socket_.cancel(ignored);
+    std::ignore = socket_.cancel(ignored);
   }
 
   void on_head(error_code error);
@@ -274,7 +274,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   // Closing a socket with unread bytes would reset it, and the client might lose the answer.
   void on_answered(error_code error) {
     shared_.unread_bytes -= std::exchange(answer_.body(), {}).size();
-    if (!error) socket_.shutdown(tcp::socket::shutdown_send, error);
+    if (!error) std::ignore = socket_.shutdown(tcp::socket::shutdown_send, error);
     enter(State::kLingering, kTimeToLinger);
     linger(error);
   }
@@ -465,7 +465,7 @@ class HttpServer::Loop {
       tcp::socket socket(io_, tcp::v4(), client.get());
       client.release();
       error_code ignored;
-      socket.set_option(tcp::no_delay(true), ignored);
+      std::ignore = socket.set_option(tcp::no_delay(true), ignored);
       exchanges_.push_back(std::make_shared<Exchange>(shared_, std::move(socket)));
       ++count_;
       exchanges_.back()->start();

@@ -145,7 +145,8 @@ class Pipeline {
     const Lock lock(mutex_);
     work_.progress("trees", nodes_done_ += batch_nodes_, job_.shape.nodes);
     BaseTree& tree = base_trees_[base_tree];
-    if ((tree.nodes_done += batch_nodes_) < job_.shape.base_leaves()) return false;
+    tree.nodes_done += batch_nodes_;
+    if (tree.nodes_done < job_.shape.base_leaves()) return false;
     tree = {};
     return true;
   }

@@ -174,7 +174,9 @@ def test_under_the_unit_derived_keys_go_to_its_cache(tmp_path, monkeypatch):
 
 def test_doctor_holds_the_host_to_the_circuits_that_it_has_served(own_keys, tmp_path):
     with Daemon(tmp_path, "serve", *using(own_keys)) as daemon:
-        eventually(lambda: any("wpost-2k" in each.read_text() for each in tmp_path.glob("state/*.json")))
+        eventually(
+            lambda: any("wpost-2k" in each.read_text() for each in tmp_path.glob("state/*.json"))
+        )
     settings = f'daemon = {{listen = "{daemon.address}", state_folder = "{tmp_path}/state"}}'
     flags = ["-c", write(tmp_path / "c.toml", settings), *using(tmp_path / "mistyped")]
     assert says(findings("required", *flags, status=1), "fail this host must serve wpost-2k")

@@ -29,7 +29,8 @@ class Vanilla : public InFolder {
     for (const auto& level : tree.levels) {
       roots.comm_r_last = r1cs::hash_children(r1cs::TreeHash::kPoseidon,
                                               std::vector(level.siblings() + 1, roots.comm_r_last));
-      if (++row < layout.first_row || row > layout.root_row()) continue;
+      ++row;
+      if (row < layout.first_row || row > layout.root_row()) continue;
       first.write(layout.position(row, 0),
                   std::vector(layout.leaves >> (3 * row), roots.comm_r_last.to_limbs()));
     }

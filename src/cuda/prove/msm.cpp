@@ -181,7 +181,7 @@ G1 sum_in_bands(Step& step, const MsmShape& shape, const Run& run, const Scalars
   G1 sum;
   for (const MsmPlan& band : bands | std::views::reverse) {
     sum = join_windows(band.sort.layout.windows, next, band.planes(), sum);
-    next += band.plane_bytes() / sizeof(*next);
+    next += size_t{band.sort.layout.groups()} * band.planes();
   }
   return sum;
 }

@@ -152,7 +152,7 @@ struct Holdings {
 // A call asks for room in the queue, before its request is read.
 struct Applied {
   JobId job = 0;
-  filecoin::Kind kind{};
+  filecoin::Kind kind = filecoin::Kind::kPorep;
   uint64_t bytes = 0;
   std::string name;
   Wait wait = Wait::kNever;
@@ -240,7 +240,7 @@ struct Accept {
   JobId job = 0;
   Purpose purpose = Purpose::kProof;
   std::string name;
-  filecoin::Kind kind{};
+  filecoin::Kind kind = filecoin::Kind::kPorep;
   Rank rank;
   size_t position = 0;
 };

@@ -61,7 +61,7 @@ struct Job {
   JobId id = 0;
   Purpose purpose = Purpose::kProof;
   std::string name;
-  filecoin::Kind kind{};
+  filecoin::Kind kind = filecoin::Kind::kPorep;
   JobState state = JobState::kWaiting;
   Time since;
   Rank rank;

@@ -24,7 +24,7 @@ std::string listed(const Fr& value) {
 }
 
 std::filesystem::path path(const JsonText& value) {
-  const std::string text = value.string();
+  std::string text = value.string();
   if (text.empty() || text.find('\0') != std::string::npos) value.reject("is not a path");
   return text;
 }

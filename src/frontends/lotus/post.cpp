@@ -117,7 +117,7 @@ void PostCalls::start(Rpc rpc, PostCall call) {
 }
 
 std::shared_ptr<PostCalls::Challenge> PostCalls::challenge_of(const filecoin::Request& request) {
-  const auto fresh = std::make_shared<Challenge>();
+  auto fresh = std::make_shared<Challenge>();
   if (request.kind != Kind::kWindowPost) return fresh;
   std::erase_if(challenges_, [&](const auto& entry) {
     return fresh->first_call - entry.second->first_call > kChallengeLife;

@@ -51,7 +51,8 @@ std::vector<std::string> urls_from_here(const std::vector<std::string>& urls,
   return reachable;
 }
 
-void probe_storage(Transfers& transfers, const std::string& url, Clock::duration limit, std::function<void(bool)> then) {
+void probe_storage(Transfers& transfers, const std::string& url, Clock::duration limit,
+                   std::function<void(bool)> then) {
   // Lotus refuses a request without a body as soon as it has checked the token.
   transfers.post(url + kVanillaRoute, "", limit, 4 * kKiB,
                  [then = std::move(then)](const Answer& answer) { then(answer.is_verdict()); });
@@ -75,7 +76,8 @@ StorageSurvey survey_storage(MinerClient& client, const std::vector<StoragePath>
     for (const std::string& url : urls_from_here(path.urls, client.miner())) answers[url];
   }
   for (auto& entry : answers) {
-    probe_storage(client.transfers(), entry.first, kTimeToProbe, [&entry](bool yes) { entry.second = yes; });
+    probe_storage(client.transfers(), entry.first, kTimeToProbe,
+                  [&entry](bool yes) { entry.second = yes; });
   }
   client.transfers().run();
   StorageSurvey survey;

@@ -17,7 +17,8 @@ std::string_view authority_of(std::string_view url);
 inline constexpr Clock::duration kTimeToProbe = std::chrono::seconds(5);
 
 // Asks whether Lotus answers at a base URL, in a way that touches none of its disks.
-void probe_storage(Transfers& transfers, const std::string& url, Clock::duration limit, std::function<void(bool)> then);
+void probe_storage(Transfers& transfers, const std::string& url, Clock::duration limit,
+                   std::function<void(bool)> then);
 
 // The paths that keep sectors for PoSt. With a large miner this takes seconds.
 std::vector<StoragePath> list_storage(MinerClient& client);

@@ -1,4 +1,4 @@
-// The history as JSON, for `jobs --json` and the status listener. docs/commands.md lists the fields.
+// The history as JSON, for `jobs --json` and the status listener. docs/commands.md has the fields.
 #pragma once
 
 #include <filesystem>
