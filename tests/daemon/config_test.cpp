@@ -62,7 +62,8 @@ auto values(const Config& c) {
                     e.use_derived_keys, e.tuning, e.preload, e.memory_budget, e.safety_margin,
                     e.post_reserve, e.eviction_min_idle, e.max_sealing_jobs, e.max_post_jobs,
                     e.lookahead, e.result_lifetime, e.idle_release, e.stall_timeout,
-                    c.devices.backend, c.devices.ordinals, c.devices.vram_limit, c.warnings);
+                    c.devices.backend, c.devices.ordinals, c.devices.vram_limit, c.warnings,
+                    e.reserve_for_post, e.derives_unasked, e.derive, e.require);
 }
 
 TEST(Config, TakesTheValuesOfCuzksFile) {
@@ -175,6 +176,7 @@ TEST(Config, TheExampleShowsTheDefaults) {
   const Config spelt_out =
       parse_config(std::regex_replace(example, std::regex("\n#([a-z])"), "\n$1"), "f");
   EXPECT_EQ(spelt_out.log_format, "text");
+  EXPECT_TRUE(spelt_out.engine.reserve_for_post && spelt_out.engine.derives_unasked);
   EXPECT_TRUE(values(spelt_out) == values(parse_config("", "f")));
   EXPECT_TRUE(values(parse_config(example, "f")) == values(parse_config("", "f")));
 }

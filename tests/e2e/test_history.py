@@ -138,6 +138,20 @@ def test_a_failed_request_is_replayed_and_a_job_is_traced(keys, sample, tmp_path
     assert all(started - 1e-3 <= span["ts"] / 1e6 <= started + job["seconds"] for span in spans)
 
 
+def test_a_job_that_fails_in_parsing_is_listed_for_its_circuit_in_a_narrow_row(
+    keys, sample, tmp_path
+):
+    with Daemon(tmp_path, "serve", *using(keys)) as daemon:
+        refusal(*daemon.prove_command(truncated_request(sample, tmp_path), "--id", "x" * 200))
+        daemon.process.terminate()
+        assert daemon.process.wait() == 0
+    listing = ["jobs", "--state", tmp_path / "state", "--circuit"]
+    assert len(result_of(*listing, "wpost-2k")["jobs"]) == 1
+    assert result_of(*listing, "porep-2k")["jobs"] == []
+    table = run(*listing, "wpost-2k").stdout
+    assert "x" * 30 in table and "x" * 41 not in table
+
+
 def test_a_request_that_failed_for_want_of_a_key_can_be_proved_and_measured(keys, sample, tmp_path):
     out = tmp_path / "kept.json"
     with Daemon(tmp_path, "serve", *using(tmp_path)) as daemon:

@@ -163,6 +163,17 @@ def test_systemd_accepts_the_units(tmp_path):
     assert [line for line in said.stderr.splitlines() if "filprove.s" in line] == []
 
 
+def test_the_units_and_the_container_suit_an_ordinary_host():
+    def lines(name):
+        return (ROOT / "packaging" / name).read_text().splitlines()
+
+    assert "FreeBind=yes" in lines("filprove.socket"), "the address may not be up at boot"
+    assert "SupplementaryGroups=video" in lines("filprove.service"), "SUSE's GPUs need it"
+    assert {"USER 9820", "VOLUME /keys /var/lib/filprove"} <= set(lines("Containerfile"))
+    manual = (ROOT / "docs/installing.md").read_text()
+    assert ":/var/lib/filprove --gpus" in manual and "mountPath: /var/lib/filprove" in manual
+
+
 def test_under_the_unit_derived_keys_go_to_its_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CACHE_DIRECTORY", str(tmp_path / "cache"))
     folder = tmp_path / "new"

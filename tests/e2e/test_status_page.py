@@ -260,6 +260,13 @@ def test_a_failure_is_told_from_its_retry_and_can_be_run_again(page, keys, sampl
     assert "key for winning-2k is missing" in replay.stderr
 
 
+def test_a_change_too_small_to_show_has_no_sign(page, veteran):
+    visit(page, veteran)
+    source = (ROOT / "src/frontends/web/page/format.js").read_text().replace("\nexport ", "\n")
+    shown = page.evaluate(f"(() => {{ {source}; return [-0.01, -1, 1].map(signedTime); }})()")
+    assert [text[0] for text in shown] == ["0", "−", "+"]
+
+
 def test_a_full_queue_and_a_job_that_timed_out(page, keys, sample, tmp_path):
     slow = ["--set", "window_h=2", "--set", "window_g1=2", "--set", "threads=1"]
     with Daemon(tmp_path, "serve", *using(keys), *slow) as daemon:
