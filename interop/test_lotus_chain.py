@@ -29,7 +29,7 @@ def faults(chain):
     return members(chain.node("StateMinerFaults", ACTOR, None))
 
 
-def assert_only_the_true_proof_is_taken(chain, message_cid):
+def assert_only_the_true_proof_is_taken(chain, message_cid, refusal):
     """Plays the message again, just before its block: as it was, and with one bit changed."""
     found = chain.node("StateSearchMsg", None, message_cid, -1, True)
     assert found["Receipt"]["ExitCode"] == 0
@@ -45,11 +45,15 @@ def assert_only_the_true_proof_is_taken(chain, message_cid):
         "StateCall", message | {"Params": base64.b64encode(params).decode()}, place
     )
     assert spoiled["MsgRct"]["ExitCode"] != 0
-    assert "proof" in spoiled["Error"]
+    assert refusal in spoiled["Error"]
 
 
 def test_lotus_and_doctor_see_the_worker(chain):
-    assert "C2" in chain.command("lotus-miner", "sealing", "workers")
+    sessions = {
+        record["worker"]: record["session"]
+        for record in chain.daemon.records("registered with the miner")
+    }
+    assert sessions["sealing"] in chain.command("lotus-miner", "sealing", "workers")
     assert chain.command("lotus-miner", "proving", "workers").count("Worker ") == 2
     token = chain.api_info.removeprefix("MINER_API_INFO=").partition(":")[0]
     worker = {"WORKER_API_INFO": f"{token}:http://{chain.worker_address}"}
@@ -121,7 +125,7 @@ def test_a_sector_is_sealed_though_the_daemon_and_the_miner_are_killed(chain):
     assert "Failed" not in json.dumps(sector["Log"]), "no attempt may be spent"
     assert chain.node("StateSectorGetInfo", ACTOR, NEW_SECTOR, None)["SealedCID"] == sector["CommR"]
     assert len(chain.proved("pc2")) == len(chain.proved("lotus-c2")) == 1
-    assert_only_the_true_proof_is_taken(chain, sector["CommitMsg"])
+    assert_only_the_true_proof_is_taken(chain, sector["CommitMsg"], "proof")
 
 
 def test_the_new_sector_gains_power(chain):
@@ -148,7 +152,7 @@ def test_the_sector_is_upgraded_across_a_handover(chain):
     assert "Failed" not in json.dumps(sector["Log"]), "no attempt may be spent"
     assert chain.node("StateSectorGetInfo", ACTOR, NEW_SECTOR, None)["SectorKeyCID"]
     assert len(chain.proved("lotus-pr2")) == 1
-    assert_only_the_true_proof_is_taken(chain, sector["ReplicaUpdateMessage"])
+    assert_only_the_true_proof_is_taken(chain, sector["ReplicaUpdateMessage"], "no valid updates")
 
     # The miner verifies what it computes here, now from the updated replica.
     index = chain.node("StateSectorPartition", ACTOR, NEW_SECTOR, None)["Deadline"]
