@@ -35,12 +35,20 @@ function(filprove_library name)
   target_link_libraries(filprove_${name} PUBLIC filprove_flags ${ARGN})
 endfunction()
 
+function(filprove_sanitizable test)
+  if(FILPROVE_SANITIZE STREQUAL thread)
+    target_sources(${test} PRIVATE ${PROJECT_SOURCE_DIR}/tests/support/thread_sanitizer.cpp)
+    target_link_libraries(${test} PRIVATE TBB::tbb)
+  endif()
+endfunction()
+
 # filprove_test(NAME LIBRARY...): NAME_test, from every *_test.cpp in this folder.
 function(filprove_test name)
   file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE filprove_flags GTest::gmock GTest::gtest_main ${ARGN})
+  filprove_sanitizable(${name}_test)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS ${name} TIMEOUT 600)
 endfunction()

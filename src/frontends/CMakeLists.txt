@@ -18,6 +18,10 @@ target_sources(filprove_frontends PRIVATE ${page_bytes})
 target_include_directories(filprove_frontends PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(http_server.cpp lotus/strand.cpp
   PROPERTIES COMPILE_OPTIONS -isystem${BOOST_INCLUDE})
+if(FILPROVE_SANITIZE STREQUAL thread)
+  # Asio has fences, which ThreadSanitizer ignores, beside the locks that it does see.
+  set_property(SOURCE http_server.cpp lotus/strand.cpp APPEND PROPERTY COMPILE_OPTIONS -Wno-tsan)
+endif()
 target_link_libraries(filprove_frontends PRIVATE filprove_proto gRPC::grpc++_reflection
   absl::log_initialize absl::strings nlohmann_json::nlohmann_json
   prometheus-cpp::core OpenSSL::SSL)

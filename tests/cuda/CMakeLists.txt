@@ -19,7 +19,8 @@ gtest_discover_tests(cuda_emulated_test DISCOVERY_MODE PRE_TEST TEST_PREFIX emul
   PROPERTIES LABELS cuda)
 
 # The emulated back end comes first and whole, so the engine never reaches the real one.
-add_executable(cuda_engine_test engine_test.cpp ../engine/suppressions.cpp)
+add_executable(cuda_engine_test engine_test.cpp)
+filprove_sanitizable(cuda_engine_test)
 target_link_libraries(cuda_engine_test PRIVATE
   $<LINK_LIBRARY:WHOLE_ARCHIVE,emulated_cuda> filprove_engine TBB::tbb GTest::gmock GTest::gtest_main)
 gtest_discover_tests(cuda_engine_test DISCOVERY_MODE PRE_TEST TEST_PREFIX emulated.

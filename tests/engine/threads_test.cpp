@@ -2,7 +2,6 @@
 #include "engine/threads.h"
 
 #include <gtest/gtest.h>
-#include <tbb/global_control.h>
 #include <tbb/info.h>
 
 #include <atomic>
@@ -12,10 +11,7 @@ namespace filprove::engine {
 namespace {
 
 TEST(Threads, BodiesRunSideBySide) {
-#ifdef __SANITIZE_THREAD__
-  // As in the other tests, which would otherwise give the sanitizer nothing to check.
-  const tbb::global_control no_pool(tbb::global_control::max_allowed_parallelism, 1);
-#else
+#ifndef __SANITIZE_THREAD__  // which has plain threads in place of the pool
   if (tbb::info::default_concurrency() < 2) GTEST_SKIP() << "there is only one core";
 #endif
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(60);
