@@ -111,6 +111,19 @@ def junk_sealing(folder: Path, size: int) -> Path:
     return path
 
 
+def _curl(daemon: Daemon, method: str) -> list[str]:
+    curl = ["curl", "-s", "--http2-prior-knowledge", "--noproxy", "*", "-X", "POST"]
+    curl += ["-H", "content-type: application/grpc", "-H", "te: trailers"]
+    return [*curl, f"http://{daemon.address}/cuzk.v1.ProvingEngine/{method}"]
+
+
+def evict(daemon: Daemon, circuit: str) -> None:
+    message = bytes([1 << 3 | 2, len(circuit)]) + circuit.encode()
+    body = b"\0" + len(message).to_bytes(4, "big") + message
+    command = [*_curl(daemon, "EvictSRS"), "--data-binary", "@-"]
+    subprocess.run(command, input=body, stdout=subprocess.DEVNULL, check=True)
+
+
 @contextmanager
 def sealing_slot_taken(daemon: Daemon, folder: Path) -> Iterator[None]:
     """By a PoRep that takes minutes to upload, which unlike a proof leaves the CPU free."""
@@ -123,10 +136,8 @@ def sealing_slot_taken(daemon: Daemon, folder: Path) -> Iterator[None]:
     message = field(1, bytes([2 << 3, 1]) + field(10, bytes(50_000_000)))
     if not (body := folder / "upload").exists():
         body.write_bytes(b"\0" + len(message).to_bytes(4, "big") + message)
-    curl = ["curl", "-s", "--http2-prior-knowledge", "--noproxy", "*", "--limit-rate", "400k"]
-    curl += ["-H", "content-type: application/grpc", "-H", "te: trailers", "-X", "POST"]
-    url = f"http://{daemon.address}/cuzk.v1.ProvingEngine/Prove"
-    with started(*curl, "-T", body, url, stdout=subprocess.DEVNULL) as upload:
+    curl = [*_curl(daemon, "Prove"), "--limit-rate", "400k", "-T", str(body)]
+    with started(*curl, stdout=subprocess.DEVNULL) as upload:
         written = Path(f"/proc/{upload.pid}/io")
         # Curl reads on only once the daemon has admitted the call.
         wait_for("the upload", lambda: int(written.read_text().split()[1]) > 500_000)

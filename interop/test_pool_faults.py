@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 from harness import BIN, ROOT, filprove, our_keys, reference_accepts, run, started, wait_for
-from pool import curio, junk_sealing, pooled, sealing_slot_taken
+from pool import curio, evict, junk_sealing, pooled, sealing_slot_taken
 
 MINUTES_OF_A_STAGE = 5
 
@@ -70,7 +70,7 @@ def test_no_post_is_lost_and_the_alerts_name_the_faults(tmp_path):
                 return condition() or send_post()
 
             send_post()
-            wait_for(what, step, 300)
+            wait_for(what, step, 120)
 
         def has_status(host, status):
             return lambda: pool.stat(host, "status") == status
@@ -86,7 +86,13 @@ def test_no_post_is_lost_and_the_alerts_name_the_faults(tmp_path):
 
         key = next((tmp_path / "gpu1").glob("*.params"))
         key.rename(tmp_path / "lost")
-        with_post_until("gpu1 to be left out", has_status("gpu1", "NOLB"))
+        # It proves on with the key that it has open, until that is closed too.
+        first = pool.daemons["gpu1"]
+        with_post_until("gpu1 to see it", lambda: first.get("/status")["keys"][0]["problem"])
+        evict(first, "wpost-2k")
+        wait_for("gpu1 to be left out", has_status("gpu1", "NOLB"))
+        so_far = len(sent)
+        with_post_until("the others to prove", lambda: len(sent) > so_far + 3)
         stages.append(scrape(pool))
         (tmp_path / "lost").rename(key)
         with_post_until("gpu1 to be back", has_status("gpu1", "UP"))

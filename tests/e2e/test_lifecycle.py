@@ -128,6 +128,9 @@ def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, mo
             daemon.process.send_signal(signal.SIGUSR2)
             successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
             stack.callback(os.kill, successor, signal.SIGKILL)
+            # systemd lets a main process drain only if it is nobody else's child.
+            status = Path(f"/proc/{successor}/status").read_text()
+            assert f"PPid:\t{daemon.process.pid}\n" not in status
             assert systemd.recv(100) == f"MAINPID={successor}".encode()
             assert daemon.process.wait(60) == 0
             daemon.prove_and_verify(sample(), keys)

@@ -110,6 +110,9 @@ class Daemon:
         """Returns once a new daemon has taken over. The old one may still be draining."""
         self._log += self._source.read()
         self.replaced.append(self.process)
+        # Port 0 would give the new daemon a port of its own.
+        if self._command[at := self._command.index("-l") + 1].endswith(":0"):
+            self._command[at] = self.listening["address"]
         self._start("--replace")
         self._wait_until_listening()
 
