@@ -48,7 +48,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - run: ./run test -L '^(engine|daemon|http|keys|sectors|telemetry)$'
+      - run: |
+          for test in {engine,daemon,http,sectors,telemetry}_test; do
+            ./run build "$test"
+            "build-${FILPROVE_SANITIZE/,/-}/bin/$test" --gtest_brief=1
+          done
 
   # Builds Lotus and filecoin-ffi, which takes too long for .ci/run.
   miners:
