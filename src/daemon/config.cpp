@@ -1,6 +1,5 @@
 #include "daemon/config.h"
 
-#include <toml++/toml.h>
 #include <map>
 #include <set>
 
@@ -9,6 +8,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "keys/folder.h"
+
+// toml++ asserts on some malformed table headers, just before it would report them.
+#define TOML_ASSERT(condition) static_cast<void>(0)
+#include <toml++/toml.h>
 
 namespace filprove::daemon {
 namespace {

@@ -130,6 +130,15 @@ TEST(Config, AMalformedValueIsRefusedWithItsLine) {
   }
 }
 
+TEST(Config, AMalformedTableHeaderIsRefused) {
+  for (const char* text : {"[=daemon]",
+                           "[\x06"
+                           "daemon]",
+                           "[[.]]"}) {
+    EXPECT_THROW(parse_config(text, "f"), Error) << text;
+  }
+}
+
 TEST(Config, TheEnvironmentNamesTheFolderUnlessTheFileDoes) {
   setenv("FIL_PROOFS_PARAMETER_CACHE", "/from/environment", 1);
   EXPECT_EQ(parse_config("", "f").engine.keys.path, "/from/environment");
