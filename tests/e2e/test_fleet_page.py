@@ -57,7 +57,9 @@ def test_the_fleet_view_shows_each_host_and_finds_a_sector(page, keys, tmp_path)
         page.use_screen(*PHONE)
         look(page, "phone-fleet")
 
-        page.tap("#found a")
+        # Not a tap: the panels above change their height as answers arrive, and move the link.
+        eventually(lambda: page.each(hosts) == [keyless.http, first.http])
+        page.evaluate("document.querySelector('#found a').click()")
         wait_for(page, "#summary h2", "Job 13 job-12-")
         assert page.evaluate("location.host") == keyless.http
 

@@ -56,7 +56,7 @@ class World {
     bool is_closed = false;
   };
   struct Call {
-    filecoin::Kind kind{};
+    filecoin::Kind kind = filecoin::Kind::kPorep;
     Purpose purpose = Purpose::kProof;
     bool is_false = false;
     bool is_admitted = false;
