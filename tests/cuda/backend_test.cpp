@@ -58,6 +58,19 @@ class CudaBackend : public NeedsCard {
   std::unique_ptr<groth16::Backend> gpu;
 };
 
+// The offset of a point of B in the .params file.
+uint64_t point_of_b(const toy::Key& key) {
+  return key.plain->queries[groth16::kB2].offset + (3 * G2Affine::kBytes);
+}
+
+std::shared_ptr<groth16::ProvingKey> with_damage_at(const toy::Key& key, uint64_t offset) {
+  std::string bytes = read_file(key.paths.params);
+  bytes[offset] ^= 1;
+  write_file(key.paths.params, bytes);
+  return std::make_shared<groth16::ProvingKey>(
+      groth16::ProvingKey::open(key.paths.params, key.circuit));
+}
+
 TEST_F(CudaBackend, ProvesCircuitsOfBits) { expect_proofs(toy::Key(mostly_bits(), *cpu), 3); }
 
 TEST_F(CudaBackend, ProvesInOneVectorAndInBands) {
@@ -84,12 +97,8 @@ TEST_F(CudaBackend, ProvesWhileLAAndBAreStillOnTheirWay) {
   EXPECT_FALSE(loaded->is_loading());
 
   // The proof needs H at once, and comes to B only later.
-  const uint64_t point = key.plain->queries[groth16::kB2].offset + (3 * G2Affine::kBytes);
-  std::string bytes = read_file(key.paths.params);
-  bytes[point + 100] ^= 1;
-  write_file(key.paths.params, bytes);
-  const auto corrupt = std::make_shared<groth16::ProvingKey>(
-      groth16::ProvingKey::open(key.paths.params, key.circuit));
+  const uint64_t point = point_of_b(key);
+  const auto corrupt = with_damage_at(key, point + 100);
   const auto late = gpu->load(corrupt);
   late->fill_device(work);
   EXPECT_THAT([&] { toy::verified_proofs(*corrupt, *late, 1); },
@@ -244,12 +253,8 @@ TEST_F(CudaBackend, KeepsToItsLimit) {
 
 TEST_F(CudaBackend, NamesACorruptPoint) {
   const toy::Key key(mostly_fields(), *cpu);
-  const uint64_t point = key.plain->queries[groth16::kB2].offset + (3 * G2Affine::kBytes);
-  std::string bytes = read_file(key.paths.params);
-  bytes[point + 100] ^= 1;
-  write_file(key.paths.params, bytes);
-  const auto corrupt = std::make_shared<groth16::ProvingKey>(
-      groth16::ProvingKey::open(key.paths.params, key.circuit));
+  const uint64_t point = point_of_b(key);
+  const auto corrupt = with_damage_at(key, point + 100);
   EXPECT_THAT([&] { gpu->load(corrupt)->warm(0, work); },
               FailsWith(Fault::kKey, concat("byte ", point, " is not on the curve")));
 }

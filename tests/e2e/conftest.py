@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support", "browser")
 from browser import DESKTOP, Browser  # noqa: E402
+from lotus import Miner  # noqa: E402
 from support import Daemon, run, using  # noqa: E402
 
 
@@ -62,6 +63,12 @@ def proof(keys: Path, sample: Callable[..., Path]) -> Path:
 @pytest.fixture(scope="module")
 def daemon(keys: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Daemon]:
     with Daemon(tmp_path_factory.mktemp("d"), "serve", *using(keys)) as started:
+        yield started
+
+
+@pytest.fixture
+def miner() -> Iterator[Miner]:
+    with Miner() as started:
         yield started
 
 

@@ -12,12 +12,6 @@ from support import decode, eventually, load, result_of, run, using
 WINDOW = 'tasks = ["window_post"]\n'
 
 
-@pytest.fixture
-def miner():
-    with Miner() as started:
-        yield started
-
-
 @pytest.fixture(scope="module")
 def pair(keys, tmp_path_factory):
     """A miner and its worker, which gives up on storage soon."""

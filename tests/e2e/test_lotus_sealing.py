@@ -22,12 +22,6 @@ RESTARTED = 101
 SECTOR = {"ID": {"Miner": 1000, "Number": 1}, "ProofType": 5}
 
 
-@pytest.fixture
-def miner():
-    with Miner() as started:
-        yield started
-
-
 @pytest.fixture(scope="module")
 def pair(keys, tmp_path_factory):
     with (
