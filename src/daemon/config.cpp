@@ -7,11 +7,8 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/toml.h"
 #include "keys/folder.h"
-
-// toml++ asserts on some malformed table headers, just before it would report them.
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
 
 namespace filprove::daemon {
 namespace {

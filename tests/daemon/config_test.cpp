@@ -123,6 +123,9 @@ TEST(Config, AMalformedValueIsRefusedWithItsLine) {
                            "tuning.window_h = 99",
                            R"(tls.certificate = "alone.pem")",
                            "daemon = 1",
+                           "daemon.listen\u044b = ':1'",
+                           "synthesis.threads = 4\u3002",
+                           "synthesis.threads =\u00a04",
                            "daemon.listen = unquoted"}) {
     EXPECT_THAT([&] { parse_config(concat("# a\r\n\r\n", line, "\r\n"), "f.toml"); },
                 FailsWith(Fault::kUsage, "f.toml, line 3: "))
