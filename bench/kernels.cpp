@@ -34,15 +34,16 @@ std::string described(const BandsPlan& plan) {
   }
   const MsmPlan& last = plan.bands.back();
   return concat(R"(, "estimate_ms": )", 1e3 * plan.seconds, R"(, "windows": )", windows,
-                R"(, "bands": )", plan.bands.size(), R"(, "affine": )",
-                last.affine ? "true" : "false", R"(, "pass_points": )", last.pass_points,
-                R"(, "batch": )", last.batch, R"(, "scratch_mib": )", bytes / kMiB);
+                R"(, "bands": )", plan.bands.size(), R"(, "streams": )", plan.streams,
+                R"(, "affine": )", last.affine ? "true" : "false", R"(, "pass_points": )",
+                last.pass_points, R"(, "batch": )", last.batch, R"(, "scratch_mib": )",
+                bytes / kMiB);
 }
 
 void time_kernel(Step& step, std::string_view kernel, unsigned log_size, const char* settings) {
   constexpr std::string_view kScratch = "scratch_mib=";
   groth16::Tuning tuning;
-  uint64_t scratch = (uint64_t{80} << log_size) + (2 * kGiB);
+  uint64_t scratch = (uint64_t{160} << log_size) + (2 * kGiB);
   for (const std::string& assignment : comma_separated(settings)) {
     if (assignment.starts_with(kScratch)) {
       scratch = std::stoull(assignment.substr(kScratch.size())) * kMiB;

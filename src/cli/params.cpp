@@ -12,6 +12,7 @@
 #include "groth16/derived_file.h"
 #include "groth16/derived_key.h"
 #include "groth16/dev_key.h"
+#include "groth16/suffix_sums.h"
 #include "keys/check.h"
 #include "keys/deriver.h"
 #include "keys/partial_files.h"
@@ -213,7 +214,7 @@ int DeriveKey::run(const Options& options) const {
   const auto backend = engine::open_first_backend(config.devices);
   if (!keys::deriving_pays(id)) {
     log_info("a derived key makes these proofs hardly faster", {{"circuit", id.name()}});
-  } else if (!backend->info().is_gpu) {
+  } else if (!backend->info().is_gpu && !groth16::takes_suffix_sums(*plain.circuit)) {
     log_warn("on a CPU this takes over a hundred core-hours: derive it on a GPU host and copy it");
   }
   const auto run = [&](const groth16::ProgramCall& call) { call.run_on(*backend, work); };

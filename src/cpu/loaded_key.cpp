@@ -171,6 +171,9 @@ class CpuKey : public groth16::LoadedKey {
       if (order.quotient != nullptr) {
         sums.quotient = quotient_sum(*order.quotient, order.partition, work);
       }
+      if (order.second_quotient != nullptr) {
+        sums.second_quotient = quotient_sum(*order.second_quotient, order.partition + 1, work);
+      }
     });
     return sums;
   }

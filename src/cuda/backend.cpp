@@ -30,6 +30,8 @@ class CudaBackend : public groth16::Backend {
     if (info().limit_bytes < needs.ideal.device_bytes) {
       needs.least.host_bytes += most_spilled_bytes(CircuitSize::of(circuit));
     }
+    needs.pairs_quotients = pairs_quotients(device_, circuit);
+    if (needs.pairs_quotients) needs.least.host_bytes += sizeof(Fr) * circuit.domain();
     return needs;
   }
 
@@ -55,6 +57,7 @@ class CudaBackend : public groth16::Backend {
 
   void release_scratch(uint64_t keep_bytes) override {
     device_.spill_area(0);
+    device_.waiting_area(0);
     device_.resize_scratch(keep_bytes - std::min(keep_bytes, device_.overhead_bytes()));
   }
 

@@ -19,6 +19,8 @@ using std::chrono::seconds;
 constexpr milliseconds kTick{25};
 constexpr seconds kMendInterval{1};
 constexpr seconds kIdleBeforeTrim{1};
+// So a card that fails again and again does not cost the others their warm keys each time.
+constexpr std::chrono::hours kBetweenRenewals{1};
 // When the drain's limit has cancelled sealing, PoSt gets this much longer.
 constexpr seconds kGraceForPost{15};
 // With no job left, clients get this long to send what they had begun, and to hang up.
@@ -34,6 +36,7 @@ Lifecycle::Lifecycle(const Config& config, engine::Engine& engine, frontends::So
       sockets_(sockets),
       frontends_(frontends),
       reload_(std::move(reload)),
+      next_renewal_(Clock::now() + (predecessor ? kBetweenRenewals : seconds())),
       offer_(std::in_place, sockets),
       overlap_(engine, std::move(predecessor)) {
   overlap_.exchange();
@@ -137,6 +140,7 @@ void Lifecycle::do_chores() {
     sockets_.mend();
     engine_.report_obstacle(sockets_.problem());
     remember_keys();
+    renew_failed_cards();
   }
   // Whenever the queue has run empty, freed memory goes back to the system. The allocator would
   // keep it.
@@ -145,6 +149,16 @@ void Lifecycle::do_chores() {
     trimmed_ = *idle;
     malloc_trim(0);
   }
+}
+
+// After a CUDA error, only a new process can use the card. Any other supervisor would take a
+// handover for the end of the service, so there the daemon goes on with the cards that are left.
+void Lifecycle::renew_failed_cards() {
+  if (!is_under_systemd() || stop_signals() > 0 || Clock::now() < next_renewal_) return;
+  if (std::ranges::none_of(engine_.status().devices, &engine::DeviceStatus::has_failed)) return;
+  next_renewal_ = Clock::now() + kBetweenRenewals;
+  log_warn("handing over to a new process, which may get the failed card back");
+  successor_.start();
 }
 
 void Lifecycle::remember_keys() {

@@ -34,6 +34,7 @@ class Lifecycle {
   void do_chores();
   void reload();
   void remember_keys();
+  void renew_failed_cards();
   void drain();
   void stop_accepting();
   bool is_quiet();
@@ -44,6 +45,7 @@ class Lifecycle {
   frontends::Sockets& sockets_;
   const Frontends& frontends_;
   const std::function<void()> reload_;
+  Clock::time_point next_renewal_;
   std::optional<HandoverOffer> offer_;  // while it accepts connections
   Overlap overlap_;
   Successor successor_;

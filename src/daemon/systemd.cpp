@@ -50,6 +50,8 @@ std::vector<frontends::SharedSocket> sockets_from_systemd() {
   return sockets;
 }
 
+bool is_under_systemd() { return !variable("NOTIFY_SOCKET").empty(); }
+
 void notify_systemd(std::string_view state) {
   const std::string path = variable("NOTIFY_SOCKET");
   if (path.empty()) return;

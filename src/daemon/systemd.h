@@ -14,6 +14,9 @@ namespace filprove::daemon {
 // listening stream socket.
 std::vector<frontends::SharedSocket> sockets_from_systemd();
 
+// Whether it hears this process, and so can follow a handover.
+bool is_under_systemd();
+
 // Sends assignments such as "READY=1", one a line.
 void notify_systemd(std::string_view state);
 

@@ -78,8 +78,9 @@ struct DeviceStatus {
   std::string name;
   std::string pci_address;  // as nvidia-smi prints them; empty for a CPU
   std::string uuid;
-  std::string problem;  // empty, or why it is out of service
-  std::string tuning;   // what was measured on it, as groth16::DeviceInfo has it
+  std::string problem;      // empty, or why it is out of service
+  bool has_failed = false;  // with an error, after which only a new process can use it
+  std::string tuning;       // what was measured on it, as groth16::DeviceInfo has it
   // As groth16::DeviceInfo, for both lanes together.
   uint64_t total_bytes = 0;
   uint64_t free_bytes = 0;

@@ -34,6 +34,8 @@ class Statement {
   // Whether there is one witness, which takes long enough that a device should start on its
   // beginning. fill_witness() then calls `advanced`, as r1cs::fill_into does.
   [[nodiscard]] virtual bool fills_in_order() const { return false; }
+  // Whether at least half of its witness repeats one section: see r1cs::PaddedSections.
+  [[nodiscard]] virtual bool is_short() const { return false; }
   // As witness().
   virtual void fill_witness(uint32_t partition, r1cs::Witness& out, Work& work,
                             const std::function<void(uint32_t)>& advanced) const;

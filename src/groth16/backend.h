@@ -34,8 +34,9 @@ struct Footprint {
 
 // What proving a circuit takes of one back end. Witnesses are not counted.
 struct Needs {
-  Footprint least;  // with all of the key streamed from its file
-  Footprint ideal;  // with nothing streamed; device_bytes may exceed the limit
+  Footprint least;               // with all of the key streamed from its file
+  Footprint ideal;               // with nothing streamed; device_bytes may exceed the limit
+  bool pairs_quotients = false;  // so much of H streams that two should share each reading of it
 };
 
 struct DeviceInfo {
@@ -93,11 +94,14 @@ struct Order {
   std::optional<Variables> bits;
   Await await;  // set if a witness is still being filled
   std::optional<Variables> piece;
+  // Beside `quotient`, that of the next partition.
+  const r1cs::Witness* second_quotient = nullptr;
 };
 
 struct Sums {
   G1 quotient;
   std::vector<WitnessSums> witnesses;
+  G1 second_quotient;
 };
 
 // A proving key that is ready on a back end. It must not outlive the back end. Whatever part of it

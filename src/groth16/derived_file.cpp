@@ -4,6 +4,7 @@
 
 #include "groth16/key_format.h"
 #include "groth16/row_offsets.h"
+#include "groth16/suffix_sums.h"
 
 namespace filprove::groth16 {
 namespace {
@@ -52,6 +53,11 @@ std::string read_header(const InputFile& file) {
 }  // namespace
 
 uint64_t derived_file_bytes(const r1cs::Circuit& circuit) {
+  return derived_file_bytes(circuit, takes_suffix_sums(circuit) ? kSuffixSumsVersion : 1);
+}
+
+uint64_t derived_file_bytes(const r1cs::Circuit& circuit, uint32_t version) {
+  if (version == kSuffixSumsVersion) return kDerivedHeaderBytes + suffix_sums_bytes(circuit);
   return kDerivedHeaderBytes +
          (G1Affine::kBytes * (uint64_t{circuit.domain()} + circuit.aux + circuit.inputs));
 }
@@ -67,7 +73,7 @@ std::string points_checksum(std::span<const uint8_t> points) {
 
 std::string derived_header(const InputFile& file, const ProvingKey& source, uint32_t version,
                            Work& work) {
-  return header_for(file, derived_file_bytes(*source.circuit), source.vk, version, work);
+  return header_for(file, derived_file_bytes(*source.circuit, version), source.vk, version, work);
 }
 
 void seal_derived_file(OutputFile& file, const VerifyingKey& source, uint32_t version, Work& work) {
@@ -83,16 +89,17 @@ uint32_t check_derived_header(const InputFile& file, const ProvingKey& source) {
   if (!header.starts_with(kDerivedMagic)) fail_file(Fault::kKey, name, " is not a derived key");
   const uint32_t version = read_count(file, kVersionAt);
   const uint32_t newest = newest_derived_version(*source.circuit);
-  if (version == 0 || version > newest) {
+  const bool has_sums = takes_suffix_sums(*source.circuit);
+  if ((version == 0 || version > newest) && !(has_sums && version == kSuffixSumsVersion)) {
     fail_file(Fault::kKey, name, " has format version ", version, ", and this build reads up to ",
-              newest);
+              has_sums ? kSuffixSumsVersion : newest);
   }
   if (header.substr(kSourceAt, kDigestLength) != key_digest(source.vk.encode())) {
     fail_file(Fault::kKey, name, " was derived from another key");
   }
-  if (file.size() != derived_file_bytes(*source.circuit)) {
+  if (file.size() != derived_file_bytes(*source.circuit, version)) {
     fail_file(Fault::kKey, name, " is damaged: it has ", file.size(), " bytes instead of ",
-              derived_file_bytes(*source.circuit));
+              derived_file_bytes(*source.circuit, version));
   }
   return version;
 }

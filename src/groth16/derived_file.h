@@ -6,7 +6,8 @@
 //   bytes 52-83   the checksum in hex: the digest of the digests of each 4 MiB of points
 //   bytes 84-127  zero
 //   then uncompressed G1 points: H for each element of the domain, L for each aux variable, and L
-//   for each input.
+//   for each input. Version 3 has the sets of suffix_sums.h instead, each with its points of L, of
+//   A and of B in G2.
 #pragma once
 
 #include <filesystem>
@@ -20,7 +21,10 @@ namespace filprove::groth16 {
 
 inline constexpr std::string_view kDerivedMagic = "filprove-derived";
 inline constexpr uint64_t kDerivedHeaderBytes = 128;
+inline constexpr uint32_t kSuffixSumsVersion = 3;
 
+uint64_t derived_file_bytes(const r1cs::Circuit& circuit, uint32_t version);
+// Of the kind that is made today.
 uint64_t derived_file_bytes(const r1cs::Circuit& circuit);
 
 // The digest of the digests of each 4 MiB.

@@ -20,6 +20,8 @@ ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path
   const r1cs::Circuit& circuit = *plain.circuit;
   const uint64_t l_offset = kDerivedHeaderBytes + (G1Affine::kBytes * circuit.domain());
   ProvingKey key = plain;
+  key.derived_file = file;
+  if (version == kSuffixSumsVersion) return key;
   key.derived_version = version;
   // Past the last row a and b are zero, so those points of H are never needed.
   key.queries[kH] = {file, kDerivedHeaderBytes, circuit.rows};
@@ -32,7 +34,7 @@ ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path
 ProvingKey with_derived_key(const ProvingKey& plain, const std::filesystem::path& path,
                             Work& work) {
   ProvingKey key = open_derived_key(plain, path);
-  check_derived_points(*key.queries[kH].file, work);
+  check_derived_points(*key.derived_file, work);
   return key;
 }
 

@@ -27,9 +27,9 @@ std::filesystem::path derived_key_path(const std::filesystem::path& params);
 // Where an unfinished derivation keeps its work.
 std::filesystem::path checkpoint_path(const std::filesystem::path& derived);
 
-// The key with H and L from the file. Throws kKey if the file is missing, of the wrong length, of
-// an unknown version or made from another key; `plain` still works then. It is quick, and leaves
-// damage within the points to be found by a proof that fails.
+// The key with H and L from the file, or with its suffix sums. Throws kKey if the file is missing,
+// of the wrong length, of an unknown version or made from another key; `plain` still works then. It
+// is quick, and leaves damage within the points to be found by a proof that fails.
 ProvingKey open_derived_key(const ProvingKey& plain, const std::filesystem::path& path);
 
 // The same, but it also reads all of the file for the checksum.

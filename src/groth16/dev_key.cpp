@@ -7,6 +7,7 @@
 #include "groth16/derived_file.h"
 #include "groth16/key_format.h"
 #include "groth16/row_offsets.h"
+#include "groth16/suffix_sums.h"
 #include "groth16/transpose.h"
 #include "math/digits.h"
 #include "math/ntt.h"
@@ -238,7 +239,7 @@ void generate_key(const r1cs::Circuit& circuit, const Trapdoor& trapdoor, const 
   uint64_t point_total =
       key_file_bytes(circuit) - VerifyingKey::file_bytes(0) - (kQueries.size() * sizeof(uint32_t));
   std::optional<OutputFile> derived;
-  if (!paths.derived.empty()) {
+  if (!paths.derived.empty() && !takes_suffix_sums(circuit)) {
     derived.emplace(paths.derived, OutputFile::IfExists::kFail);
     derived->resize(derived_file_bytes(circuit));
     point_total += derived_file_bytes(circuit) - kDerivedHeaderBytes;
@@ -251,6 +252,10 @@ void generate_key(const r1cs::Circuit& circuit, const Trapdoor& trapdoor, const 
   if (derived) {
     generator.write_derived(*derived);
     seal_derived_file(*derived, vk, newest_derived_version(circuit), work);
+  }
+  if (!paths.derived.empty() && !derived) {
+    const std::shared_ptr<const r1cs::Circuit> unowned(std::shared_ptr<void>(), &circuit);
+    write_suffix_sums(ProvingKey::open(params.temporary_path(), unowned), paths.derived, work);
   }
   // A running daemon takes the .params file as the sign that the key is there.
   vk_file.commit();

@@ -1,7 +1,9 @@
 #include "groth16/prover.h"
 
+#include <future>
 #include <utility>
 
+#include "groth16/suffix_sums.h"
 #include "math/parallel.h"
 
 namespace filprove::groth16 {
@@ -14,7 +16,7 @@ WitnessSums with_inputs(WitnessSums sums, const ProvingKey& key, std::span<const
   for (const uint32_t input : key.circuit->inputs_in_b) b_inputs.push_back(inputs[input]);
   sums.a += weighted_sum<Group1>(key.a_inputs, inputs);
   sums.b += weighted_sum<Group2>(key.b2_inputs, b_inputs);
-  if (key.is_derived()) sums.l += weighted_sum<Group1>(key.l_inputs, inputs);
+  if (key.derived_version > 0) sums.l += weighted_sum<Group1>(key.l_inputs, inputs);
   return sums;
 }
 
@@ -68,10 +70,13 @@ Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, 
       witnesses_(witnesses),
       pieces_(is_mostly_bits(*key.circuit) ? 1 : std::max<size_t>(joining.pieces, 1)),
       passes_(pieces_ * ((witnesses.size() + Order::kMaxScalars - 1) / Order::kMaxScalars)),
+      together_(joining.pairs ? 2 : 1),
       quotients_(witnesses.size()),
       sums_(pieces_ * witnesses.size()) {
   if (is_mostly_bits(*key.circuit)) {
-    slices_.resize(joining.slices ? 1 : std::max<size_t>(witnesses.size(), 2) - 1);
+    // A first quotient without a slice can begin before the other witnesses are there.
+    const size_t quotients = steps() - passes_;
+    slices_.resize(joining.slices ? 1 : std::max<size_t>(quotients - (joining.pairs ? 0 : 1), 1));
   } else if (joining.pass_and_quotient && witnesses.size() == 1 && pieces_ == 1) {
     passes_ = 0;
   }
@@ -82,10 +87,19 @@ std::optional<size_t> Prover::slice_of(size_t step) const {
   return step + slices_.size() - steps();
 }
 
+std::pair<size_t, size_t> Prover::partitions_of(size_t step) const {
+  if (step < passes_) return {};
+  const size_t first = (step - passes_) * together_;
+  return {first, std::min(first + together_, witnesses_.size())};
+}
+
+uint32_t Prover::summed_end() const {
+  if (witnesses_.size() > 1 || !slices_.empty()) return key_.circuit->aux;
+  return suffix_start(key_, witnesses_[0].distinct_sections);
+}
+
 Order::Variables Prover::part_of_aux(size_t index, size_t parts) const {
-  const auto edge = [&](uint64_t i) {
-    return static_cast<uint32_t>(key_.circuit->aux * i / parts);
-  };
+  const auto edge = [&](uint64_t i) { return static_cast<uint32_t>(summed_end() * i / parts); };
   return {edge(index), edge(index + 1)};
 }
 
@@ -105,7 +119,9 @@ void Prover::read_ahead(size_t step, Work& work) const {
   }
 }
 
-bool Prover::reads_all_witnesses(size_t step) const { return step < passes_ || slice_of(step); }
+bool Prover::reads_all_witnesses(size_t step) const {
+  return step < passes_ || together_ > 1 || slice_of(step);
+}
 
 bool Prover::can_join(const Prover& host, size_t step) const {
   const std::optional<size_t> slice = host.slice_of(step);
@@ -127,26 +143,47 @@ void Prover::keep_slice(size_t slice, std::span<const WitnessSums> sums) {
 void Prover::run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prover* const> guests,
                       const Order::Await& await) {
   Order order{.await = await};
-  if (step < passes_) {
-    const size_t first = step / pieces_ * Order::kMaxScalars;
-    const size_t piece = step % pieces_;
-    if (pieces_ > 1) order.piece = part_of_aux(piece, pieces_);
-    append(order,
-           witnesses_.subspan(first, std::min(Order::kMaxScalars, witnesses_.size() - first)));
-    std::ranges::copy(trusted_sums(loaded, order, work).witnesses,
-                      &sums_[(piece * witnesses_.size()) + first]);
-    return;
+  const auto [first, end] = partitions_of(step);
+  if (first < end) {
+    order.quotient = &witnesses_[first];
+    order.second_quotient = first + 1 < end ? &witnesses_[first + 1] : nullptr;
+    order.partition = static_cast<int>(first);
   }
-  order.quotient = &witnesses_[step - passes_];
-  order.partition = static_cast<int>(step - passes_);
-  if (const std::optional<size_t> slice = slice_of(step); slice && lacks(*slice)) {
+  if (step < passes_ || passes_ == 0) {
+    run_pass(step, std::move(order), loaded, work);
+  } else if (const std::optional<size_t> slice = slice_of(step); slice && lacks(*slice)) {
     sum_slice(*slice, std::move(order), loaded, work, guests);
-    return;
+  } else {
+    keep_quotients(order, trusted_sums(loaded, order, work));
   }
-  if (passes_ == 0) append(order, witnesses_);
-  const Sums sums = trusted_sums(loaded, order, work);
-  quotients_[order.partition] = sums.quotient;
-  std::ranges::copy(sums.witnesses, sums_.begin());
+}
+
+void Prover::run_pass(size_t step, Order order, LoadedKey& loaded, Work& work) {
+  // Once a witness has begun, it tells how much of it will be repeats.
+  if (order.await && key_.has_suffix_sums()) order.await(key_.circuit->padded.start(1));
+  const size_t first = step / pieces_ * Order::kMaxScalars;
+  const size_t piece = step % pieces_;
+  const bool has_suffix = summed_end() < key_.circuit->aux;
+  if (pieces_ > 1 || has_suffix) order.piece = part_of_aux(piece, pieces_);
+  append(order, witnesses_.subspan(first, std::min(Order::kMaxScalars, witnesses_.size() - first)));
+  std::future<WitnessSums> suffix;
+  if (has_suffix && piece == 0) {
+    if (order.await) order.await(summed_end() + key_.circuit->padded.aux_each);
+    suffix = std::async(std::launch::async, [&] {
+      const ScopedSpan span(work, Phase::kAssemble);
+      return sum_suffix(key_, witnesses_[0], summed_end());
+    });
+  }
+  Sums sums = loaded.sums(order, work);
+  if (suffix.valid()) sums.witnesses[0] += suffix.get();
+  work.checkpoint();  // as in trusted_sums
+  keep_quotients(order, sums);
+  std::ranges::copy(sums.witnesses, &sums_[(piece * witnesses_.size()) + first]);
+}
+
+void Prover::keep_quotients(const Order& order, const Sums& sums) {
+  if (order.quotient != nullptr) quotients_[order.partition] = sums.quotient;
+  if (order.second_quotient != nullptr) quotients_[order.partition + 1] = sums.second_quotient;
 }
 
 void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
@@ -167,8 +204,8 @@ void Prover::sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
         std::span(all).subspan(sums.size(), std::min(Order::kMaxBits, all.size() - sums.size()));
     order.witnesses.assign(some.begin(), some.end());
     const Sums part = trusted_sums(loaded, order, work);
-    if (std::exchange(order.quotient, nullptr) != nullptr)
-      quotients_[order.partition] = part.quotient;
+    keep_quotients(order, part);
+    order.quotient = order.second_quotient = nullptr;
     sums.insert(sums.end(), part.witnesses.begin(), part.witnesses.end());
   }
   for (size_t i = 0; i < provers.size(); ++i) {

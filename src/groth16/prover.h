@@ -34,6 +34,8 @@ struct Joining {
   // Against both: a circuit of field elements has a pass for each of this many ranges of variables,
   // so that a key which comes from disk holds a device for only a part of it at a time.
   size_t pieces = 1;
+  // A step has two quotients, which share one reading of H.
+  bool pairs = false;
 };
 
 // The proofs of several witnesses of one circuit. The steps are independent: they may run in any
@@ -41,15 +43,17 @@ struct Joining {
 // witnesses must outlive the prover.
 //
 // First come the passes over L, A and B, one for each 16 witnesses, and then a quotient for each
-// witness. In a circuit of mostly bits the passes take only the field elements. The bits are cut
-// into slices by variable, and each quotient but the first carries a slice, for all witnesses: a
-// slice is mostly copying, which a GPU does during the quotient's arithmetic.
+// witness, or for each two. In a circuit of mostly bits the passes take only the field elements.
+// The bits are cut into slices by variable, and each quotient but the first carries a slice, for
+// all witnesses: a slice is mostly copying, which a GPU does during the quotient's arithmetic.
 class Prover {
  public:
   Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, Joining joining = {});
 
-  [[nodiscard]] size_t passes() const { return passes_; }
-  [[nodiscard]] size_t steps() const { return passes_ + witnesses_.size(); }
+  [[nodiscard]] size_t steps() const { return step_of(witnesses_.size() - 1) + 1; }
+  // The step of a witness's quotient, and the witnesses of a step's quotients: from, and up to.
+  [[nodiscard]] size_t step_of(size_t witness) const { return passes_ + (witness / together_); }
+  [[nodiscard]] std::pair<size_t, size_t> partitions_of(size_t step) const;
   // If not, the step reads only the witness of its quotient.
   [[nodiscard]] bool reads_all_witnesses(size_t step) const;
   // Whether this prover would gain from being a guest in that step of the other.
@@ -70,6 +74,10 @@ class Prover {
  private:
   [[nodiscard]] std::optional<size_t> slice_of(size_t step) const;
   [[nodiscard]] Order::Variables part_of_aux(size_t index, size_t parts) const;
+  // The variables from here on are left to the key's suffix sums.
+  [[nodiscard]] uint32_t summed_end() const;
+  void run_pass(size_t step, Order order, LoadedKey& loaded, Work& work);
+  void keep_quotients(const Order& order, const Sums& sums);
   [[nodiscard]] bool lacks(size_t slice) const;
   void sum_slice(size_t slice, Order order, LoadedKey& loaded, Work& work,
                  std::span<Prover* const> guests);
@@ -79,6 +87,7 @@ class Prover {
   std::span<const r1cs::Witness> witnesses_;
   size_t pieces_;
   size_t passes_;
+  size_t together_;  // quotients in a step
   std::vector<G1> quotients_;
   std::vector<WitnessSums> sums_;                 // for each piece, those of all witnesses
   mutable std::mutex slices_mutex_;               // another prover's step may deliver one

@@ -60,8 +60,9 @@ struct ProvingKey {
   static ProvingKey open(const std::filesystem::path& path,
                          std::shared_ptr<const r1cs::Circuit> circuit);
 
-  // Whether H and L come from a derived key: see derived_key.h.
-  [[nodiscard]] bool is_derived() const { return derived_version != 0; }
+  // A derived key has its own H and L (see derived_key.h), or else suffix sums.
+  [[nodiscard]] bool is_derived() const { return derived_file != nullptr; }
+  [[nodiscard]] bool has_suffix_sums() const { return is_derived() && derived_version == 0; }
   // The bytes of the queries that a proof reads.
   [[nodiscard]] uint64_t bytes() const;
 
@@ -71,7 +72,8 @@ struct ProvingKey {
   std::vector<G1Affine> a_inputs;   // by input
   std::vector<G2Affine> b2_inputs;  // as Circuit::inputs_in_b
   std::vector<G1Affine> l_inputs;   // by input; only in a derived key
-  uint32_t derived_version = 0;
+  uint32_t derived_version = 0;     // of H and L; zero for the plain ones
+  std::shared_ptr<const InputFile> derived_file;
 };
 
 // The published kind of digest: the first 16 bytes of BLAKE2b-512, in hex.

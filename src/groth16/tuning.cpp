@@ -32,6 +32,7 @@ std::span<const Setting> settings() {
        "GPU: 1 adds up the points of equal witness values before the MSM"},
       {"bands", &Tuning::bands, 1, 16,
        "GPU: parts into which the H sum's windows are split, to be summed in turn"},
+      {"msm_streams", &Tuning::msm_streams, 1, 2, "GPU: bands that are under way at once"},
       {"affine_waves", &Tuning::affine_waves, 1, 6,
        "GPU: rounds in which a launch shares out its affine additions"},
       {"xyzz_blocks", &Tuning::xyzz_blocks, 2, 4,
@@ -40,6 +41,7 @@ std::span<const Setting> settings() {
       {"ntt_slice", &Tuning::ntt_slice, 0, 9,
        "GPU: the NTT's inner passes take 2^(18 + this) points at a time"},
       {"vectors", &Tuning::vectors, 1, 2, "GPU: vectors of the domain that a quotient takes"},
+      {"quotients", &Tuning::quotients, 1, 2, "GPU: quotients that share one reading of H"},
   });
   return kSettings;
 }

@@ -32,6 +32,8 @@ struct Tuning {
   int64_t ntt_slice = kAuto;
   int64_t vectors = kAuto;
   int64_t tree_warps = kAuto;
+  int64_t msm_streams = kAuto;
+  int64_t quotients = kAuto;
 };
 
 struct Setting {

@@ -41,7 +41,7 @@ void require_ample_room(const Inspection& found) {
 }  // namespace
 
 bool deriving_pays(filecoin::CircuitId id) {
-  return !filecoin::names_of(id.kind).is_post && id.sector_bytes >= 32 * kGiB;
+  return id.kind != filecoin::Kind::kWinningPost && id.sector_bytes >= 32 * kGiB;
 }
 
 void derive_into(const KeyFolder& folder, const groth16::ProvingKey& plain,

@@ -6,8 +6,8 @@
 
 namespace filprove::keys {
 
-// Whether a derived key saves a GPU seconds on each proof. A PoSt gains 3% at most, and the proofs
-// of small sectors take a tenth of a second as it is.
+// Whether a derived key saves seconds on a proof. A WinningPoSt and the proofs of small sectors
+// take a tenth of a second as it is.
 bool deriving_pays(filecoin::CircuitId id);
 
 // Makes the folder of `path` if need be, clears it of abandoned files, and derives the key.

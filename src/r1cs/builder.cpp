@@ -85,7 +85,8 @@ Faults Builder::finish_with(size_t count, Sections structure,
   if (!filling()) {
     const size_t copies = structure == Sections::kIdentical ? count - 1 : 0;
     for (size_t i = 0; i < count - copies; ++i) {
-      recorder_->section([&] { describe(*this, i); }, copies);
+      const Variable first = recorder_->section([&] { describe(*this, i); }, copies);
+      if (copies > 0 && distinct < count) recorder_->note_padded(first, count);
     }
     return {};
   }
@@ -126,6 +127,7 @@ Faults Builder::finish_with(size_t count, Sections structure,
   };
 
   distinct = std::min(distinct, count);
+  witness_->distinct_sections = distinct;
   in_order(0, distinct, describe);
   if (faults.empty()) {
     const Builder source = at_section(distinct);

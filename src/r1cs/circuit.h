@@ -76,6 +76,15 @@ struct Usual {
   std::vector<bool> values;         // by local
 };
 
+// Identical sections that end a circuit, where a witness may fill the last ones with repeats.
+struct PaddedSections {
+  [[nodiscard]] uint32_t start(uint32_t section) const { return first_aux + (section * aux_each); }
+
+  uint32_t count = 0;
+  uint32_t first_aux = 0;
+  uint32_t aux_each = 0;
+};
+
 struct Circuit {
   // Appends an instance of templates[shape], after all rows and aux variables so far.
   void append(uint32_t shape, std::span<const Variable> borrowed);
@@ -97,6 +106,7 @@ struct Circuit {
   std::vector<Instance> instances;  // in the order of their rows and variables
   std::vector<Variable> wires;
   std::vector<Usual> usual;
+  PaddedSections padded;
   uint32_t rows = 0;
   uint32_t inputs = 1;  // the constant included
   uint32_t aux = 0;

@@ -63,7 +63,7 @@ void Recorder::note_usual(std::vector<bool> values) {
   circuit_.usual.push_back({{instance}, std::move(values)});
 }
 
-void Recorder::section(const std::function<void()>& describe, size_t copies) {
+Variable Recorder::section(const std::function<void()>& describe, size_t copies) {
   close_glue();
   const size_t first_instance = circuit_.instances.size();
   const Variable first_aux = circuit_.aux;
@@ -96,6 +96,7 @@ void Recorder::section(const std::function<void()>& describe, size_t copies) {
     }
   }
   glue_ = Sketch(circuit_.aux);
+  return first_aux;
 }
 
 Circuit Recorder::finish() && {

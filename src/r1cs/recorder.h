@@ -28,7 +28,12 @@ class Recorder {
   void note_usual(std::vector<bool> values);
   // Calls `describe`, and appends `copies` more of what it recorded. Each copy has variables and
   // inputs of its own, and shares those that came before the original.
-  void section(const std::function<void()>& describe, size_t copies);
+  // Gives the first variable of the original.
+  Variable section(const std::function<void()>& describe, size_t copies);
+  // The variables from `first_aux` on are that many sections: see PaddedSections.
+  void note_padded(uint32_t first_aux, uint32_t count) {
+    circuit_.padded = {count, first_aux, (circuit_.aux - first_aux) / count};
+  }
   Circuit finish() &&;
 
  private:

@@ -35,6 +35,9 @@ struct Witness {
   std::vector<Fr> inputs;
   Pages<uint64_t> bits;  // by aux index; zero where the variable is a field element
   Pages<Fr> fields;      // by rank in Circuit::is_field
+  // Of Circuit::padded; the others repeat the last of these. It is set before any of them is
+  // filled.
+  uint32_t distinct_sections = UINT32_MAX;
 };
 
 // Row `row` of one side of an instance, applied to the witness.

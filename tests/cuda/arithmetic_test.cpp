@@ -93,7 +93,14 @@ TEST(KernelArithmetic, BaseField) {
     ASSERT_TRUE(same(tightened(loose_product(loose, loose)), blst_fp_sqr, b));
     const SharedFactor<Fp> shared(loose);
     ASSERT_TRUE(same(tightened(shared.times(loose)), blst_fp_sqr, b));
-    ASSERT_TRUE(same(tightened(shared.times(loose_difference(a, b))), blst_fp_mul, a - b, b));
+    ASSERT_TRUE(same(tightened(shared.times(loose_sum(a, b))), blst_fp_mul, a + b, b));
+    ASSERT_TRUE(
+        same(raised(signed_difference(signed_difference(a, b), loose)), blst_fp_sub, a, b + b));
+    for (const Fp& rest : {signed_difference(loose, a), signed_difference(b, a)}) {
+      const SharedFactor<Fp> one(Fp::one());
+      ASSERT_TRUE(same(tightened(one.times(wide_sum(a, rest, true))), blst_fp_sub, a + a, b));
+      ASSERT_TRUE(same(tightened(one.times(wide_sum(b, rest, false))), blst_fp_sub, b + b, a));
+    }
     ASSERT_TRUE(same(tightened(SharedFactor<Fp>(a).times(loose)), blst_fp_mul, a, b));
     ASSERT_TRUE(same(loose.square(), blst_fp_sqr, b));
     ASSERT_TRUE(same(loose.inverse(), blst_fp_inverse, b));

@@ -5,6 +5,7 @@
 
 #include "cuda/needs_card.h"
 #include "groth16/derivation/derive.h"
+#include "support/padded_circuit.h"
 #include "support/toy_key.h"
 
 namespace filprove::cuda {
@@ -58,6 +59,13 @@ class CudaBackend : public NeedsCard {
   std::unique_ptr<groth16::Backend> gpu;
 };
 
+class Uploads : public Work {
+ public:
+  void record(const Span& span) override { bytes += span.phase == Phase::kUpload ? span.bytes : 0; }
+
+  uint64_t bytes = 0;
+};
+
 // The offset of a point of B in the .params file.
 uint64_t point_of_b(const toy::Key& key) {
   return key.plain->queries[groth16::kB2].offset + (3 * G2Affine::kBytes);
@@ -83,6 +91,49 @@ TEST_F(CudaBackend, ProvesInOneVectorAndInBands) {
       loaded->warm(0, work);
       EXPECT_EQ(toy::verified_proofs(*form, *loaded, 2), expected);
     }
+  }
+}
+
+TEST_F(CudaBackend, APairOfQuotientsSharesItsReadingOfH) {
+  const toy::Key key(toy::random_circuit(7, 9, 36, 2), *cpu);
+  std::vector<r1cs::Witness> witnesses;
+  for (size_t i = 0; i < 5; ++i) witnesses.push_back(toy::random_witness(*key.circuit, i));
+  for (const auto& [form, percent] :
+       {std::pair(key.derived, 0), {key.derived, 11}, {key.plain, 9}, {key.derived, 100}}) {
+    gpu->tune({.chunk_points = 150, .resident_percent = percent, .quotients = 2});
+    const auto loaded = gpu->load(form);
+    loaded->warm(UINT64_MAX, work);
+    std::array<Uploads, 2> uploads;
+    for (const bool pairs : {false, true}) {
+      groth16::Prover prover(*form, witnesses, {.pairs = pairs});
+      ASSERT_EQ(prover.steps(), pairs ? 4U : 6U);
+      for (size_t step = 0; step < prover.steps(); ++step)
+        prover.run_step(step, *loaded, uploads[pairs ? 1 : 0]);
+      const std::vector<groth16::Proof> proofs = prover.assemble(work);
+      for (size_t i = 0; i < proofs.size(); ++i) {
+        EXPECT_TRUE(verify(form->vk, proofs[i], std::span(witnesses[i].inputs).subspan(1)))
+            << percent;
+      }
+    }
+    // Each of the two pairs saves at least half a reading.
+    if (percent == 0) {
+      EXPECT_LE(uploads[1].bytes + (G1Affine::kBytes * key.circuit->rows), uploads[0].bytes);
+    }
+  }
+}
+
+TEST_F(CudaBackend, AShortWitnessReadsLittleOfAKeyWithSuffixSums) {
+  const toy::Key key(toy::padded_circuit(40), *cpu);
+  const auto loaded = gpu->load(key.derived);
+  for (const groth16::Joining joining :
+       {groth16::Joining{.pass_and_quotient = true}, {.pieces = 3}}) {
+    const std::array witness = {toy::padded_witness(*key.circuit, 4)};
+    groth16::Prover prover(*key.derived, witness, joining);
+    Uploads uploads;
+    for (size_t step = 0; step < prover.steps(); ++step) prover.run_step(step, *loaded, uploads);
+    EXPECT_TRUE(
+        verify(key.plain->vk, prover.assemble(work)[0], std::span(witness[0].inputs).subspan(1)));
+    EXPECT_LT(uploads.bytes, key.plain->bytes() * 3 / 5);
   }
 }
 
@@ -116,13 +167,6 @@ TEST_F(CudaBackend, ProvesAsManyPartitionsAsPorepAndSnapDealsHave) {
               expected.substr(0, count * groth16::Proof::kBytes));
   }
 }
-
-class Uploads : public Work {
- public:
-  void record(const Span& span) override { bytes += span.phase == Phase::kUpload ? span.bytes : 0; }
-
-  uint64_t bytes = 0;
-};
 
 // With six witnesses each, the three provers' bits take two groups of buckets.
 TEST_F(CudaBackend, GuestsGetTheirBitsFromTheHostsReadingOfTheKey) {

@@ -3,6 +3,7 @@
 #include "cuda/emulated_runtime.h"
 #include "engine/memory/host_needs.h"
 #include "engine/rig.h"
+#include "support/padded_circuit.h"
 
 namespace filprove::toy {
 namespace {
@@ -16,6 +17,15 @@ const Key& key_of(Kind kind) {
   static const Key bits(random_circuit(1, 3, 20, 1), *cpu::open_backend());
   static const Key fields(random_circuit(2, 6, 3, 12), *cpu::open_backend());
   return kind == Kind::kWindowPost ? fields : bits;
+}
+
+// Its witnesses fill as many of 40 slots as their sector's number says.
+constexpr CircuitId kPaddedWindow{Kind::kWindowPost, 32 * kGiB};
+
+const Key& key_of(CircuitId id) {
+  if (id != kPaddedWindow) return key_of(id.kind);
+  static const Key padded(padded_circuit(40), *cpu::open_backend());
+  return padded;
 }
 
 // While the gate is shut, a WindowPoSt's witness stops halfway unless it is "quick", and any other
@@ -38,13 +48,16 @@ class CardStatement : public filecoin::Statement {
     return witness;
   }
   [[nodiscard]] bool fills_in_order() const override { return request_.kind == Kind::kWindowPost; }
+  [[nodiscard]] bool is_short() const override {
+    return circuit_id() == kPaddedWindow && request_.sector_number <= 20;
+  }
   void fill_witness(uint32_t partition, r1cs::Witness& out, Work& work,
                     const std::function<void(uint32_t)>& advanced) const override {
     out = witness(partition, work);
     if (request_.vanilla_proof == "slow") halfway_.pass(work);
     if (!fills_in_order() || request_.vanilla_proof == "quick") return;
     const Fr last = std::exchange(out.fields[out.fields.size() - 1], Fr());
-    advanced(key_of(request_.kind).circuit->aux / 2);
+    advanced(key_of(circuit_id()).circuit->aux / 2);
     halfway_.pass(work);
     if (request_.vanilla_proof == "faulty") fail(Fault::kInput, "a faulty sector");
     out.fields[out.fields.size() - 1] = last;
@@ -54,6 +67,9 @@ class CardStatement : public filecoin::Statement {
 
  private:
   [[nodiscard]] r1cs::Witness sound_witness(uint32_t partition) const {
+    if (circuit_id() == kPaddedWindow) {
+      return padded_witness(*key_of(kPaddedWindow).circuit, request_.sector_number);
+    }
     return random_witness(*key_of(request_.kind).circuit,
                           (request_.sector_number * 100) + partition);
   }
@@ -91,7 +107,7 @@ class Cards : public Rig {
       if (dynamic_cast<const CardStatement&>(statement).is_false())
         fail(Fault::kInput, "a false row");
     };
-    kinds.keys.compiled_circuit = [](CircuitId id) { return key_of(id.kind).circuit; };
+    kinds.keys.compiled_circuit = [](CircuitId id) { return key_of(id).circuit; };
     std::vector<engine::Device> cards;
     cards.reserve(count);
     for (int ordinal = 0; ordinal < count; ++ordinal) {
@@ -106,7 +122,7 @@ class Cards : public Rig {
     ASSERT_EQ(outcome.proof.size(), id.partitions() * kBytes);
     const CardStatement statement(job(id, "", sector).request, last_witness);
     for (uint32_t i = 0; i < id.partitions(); ++i) {
-      EXPECT_TRUE(verify(key_of(id.kind).plain->vk,
+      EXPECT_TRUE(verify(key_of(id).plain->vk,
                          groth16::Proof::decode(outcome.proof.substr(i * kBytes, kBytes)),
                          statement.public_inputs(i)));
     }
@@ -150,6 +166,38 @@ TEST_F(Cards, TwoShareOneHostCopy) {
   EXPECT_EQ(engine->evict(kWindow), bytes);
   EXPECT_EQ(emulated_host().pinned_bytes, 0U);
   EXPECT_EQ(engine->status().memory.key_bytes, 0U);
+}
+
+TEST_F(Cards, QuotientsGoInPairsWhereTheBackEndAsksForThat) {
+  settings.tuning = {.resident_percent = 0, .quotients = 1};
+  start_cards(2);
+  const uint64_t alone = uploaded(engine->prove(job(kTenPartitions, "alone", 1)));
+  engine->tune({.resident_percent = 0, .quotients = 2});
+  ASSERT_TRUE(eventually([&] {
+    const engine::Outcome paired = engine->prove(job(kTenPartitions, "paired", 2));
+    expect_valid(paired, kTenPartitions, 2);
+    return uploaded(paired) < alone;
+  }));
+}
+
+TEST_F(Cards, AfterAShortWindowPostTheNextOnesReadLittleOfTheKey) {
+  remove(files(kPaddedWindow).params);
+  copy_file(key_of(kPaddedWindow).paths.params, files(kPaddedWindow).params);
+  settings.derives_unasked = true;
+  settings.read_ahead_bytes = 1;
+  start_cards(1);
+  expect_proof(kPaddedWindow, 40);
+  EXPECT_TRUE(engine->status().derivations.empty());
+  expect_proof(kPaddedWindow, 3);
+  ASSERT_TRUE(eventually(
+      [&] { return engine->status().derivations.at(0).state == keys::DerivationStatus::kDone; }));
+
+  const engine::Outcome outcome = engine->prove(job(kPaddedWindow, "short", 3));
+  expect_valid(outcome, kPaddedWindow, 3);
+  EXPECT_TRUE(outcome.used_derived_key);
+  EXPECT_EQ(key(kPaddedWindow).tier, engine::Tier::kCold);
+  EXPECT_LT(uploaded(outcome), key_of(kPaddedWindow).plain->bytes() * 3 / 5);
+  expect_proof(kPaddedWindow, 30);
 }
 
 TEST_F(Cards, ProofsAreValidUnderMemoryPressure) {

@@ -9,8 +9,6 @@ namespace {
 
 using groth16::Tuning;
 
-constexpr uint64_t kScratchBytes = 96 << 20;
-
 class MsmKernels : public OnDevice {
  protected:
   MsmKernels() : OnDevice(UINT64_MAX) {}
@@ -20,7 +18,7 @@ class MsmKernels : public OnDevice {
   std::vector<Point<Group>> sums(const std::vector<Affine<Group>>& bases,
                                  const std::vector<Fr>& scalars, const Tuning& tuning) {
     device->tune(tuning);
-    Arena arena = device->scratch(kScratchBytes, kScratchBytes);
+    Arena arena = device->scratch(scratch_bytes, scratch_bytes);
     const auto size = static_cast<uint32_t>(bases.size());
     const auto* points = reinterpret_cast<std::byte*>(step->upload(arena, bases));
     const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(scalars.size())),
@@ -60,6 +58,8 @@ class MsmKernels : public OnDevice {
     for (size_t i = 0; i < scalars.size(); ++i) exponent += scalars[i] * Fr(i + 1);
     return G1::generator() * exponent;
   }
+
+  uint64_t scratch_bytes = 96 << 20;
 };
 
 TEST_F(MsmKernels, SumInG1) {
@@ -85,14 +85,18 @@ TEST_F(MsmKernels, SumInG2) {
 
 TEST_F(MsmKernels, BandsOfWindowsAddUpToTheWholeSum) {
   constexpr uint32_t kPoints = 150;
+  scratch_bytes *= 2;
   const toy::MsmCase<Group1> problem(kPoints, kPoints);
-  Arena arena = device->scratch(kScratchBytes, kScratchBytes);
+  Arena arena = device->scratch(scratch_bytes, scratch_bytes);
   const cuda::Run run{reinterpret_cast<std::byte*>(step->upload(arena, problem.bases)), 0, kPoints};
   const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(kPoints)), kPoints};
   enqueue_scalars(step->stream(), step->upload(arena, problem.scalars), Fr::one(), 0, view);
   const MsmShape shape{.points = kPoints, .longest_run = kPoints, .window_bits = 7, .share = 0.5};
   for (const int64_t bands : {1, 2, 5, 16}) {
-    device->tune({.affine_rounds = bands % 2, .bands = bands, .xyzz_blocks = 2 + (bands % 3)});
+    device->tune({.affine_rounds = bands % 2,
+                  .bands = bands,
+                  .xyzz_blocks = 2 + (bands % 3),
+                  .msm_streams = bands > 2 ? 2 : 1});
     ASSERT_EQ(plan_bands(shape, arena.left(), device->traits(), device->tuning()).bands.size(),
               bands);
     EXPECT_TRUE(sum_in_bands(*step, shape, run, view, arena) == problem.sum) << bands;
@@ -111,6 +115,36 @@ TEST_F(MsmKernels, AllScalarsAreEqual) {
       EXPECT_TRUE(sums<Group1>(bases, scalars, tuning)[0] == sum_of_multiples(scalars));
     }
   }
+}
+
+// One window, in three long tiles. Most scalars are small, so one coarse bin gets more entries than
+// shared memory holds.
+TEST_F(MsmKernels, TilesAreJoinedWhereThereAreManyBins) {
+  constexpr uint32_t kPoints = (2 * SortPlan::kLongTilePoints) + 77;
+  const std::vector<G1Affine> few = multiples(101);
+  std::vector<G1Affine> bases(kPoints);
+  std::vector<Fr> scalars(kPoints);
+  toy::Random random(4);
+  Fr exponent;
+  for (size_t i = 0; i < kPoints; ++i) {
+    bases[i] = few[i % few.size()];
+    if (i % 40 == 0) scalars[i] = Fr(random() % 100);
+    if (i % 901 == 0 || (i + 1) % SortPlan::kLongTilePoints < 2)
+      scalars[i] = Fr(random() % 65536) - Fr(32768);
+    exponent += scalars[i] * Fr((i % few.size()) + 1);
+  }
+  Arena arena = device->scratch(4 * scratch_bytes, 4 * scratch_bytes);
+  const cuda::Run run{reinterpret_cast<std::byte*>(step->upload(arena, bases)), 0, kPoints};
+  const ScalarsView view{arena.take<uint32_t>(ScalarsView::words_for(kPoints)), kPoints};
+  enqueue_scalars(step->stream(), step->upload(arena, scalars), Fr::one(), 0, view);
+  const MsmPlan plan{.point_bytes = sizeof(G1Affine),
+                     .pass_points = kPoints,
+                     .sort = {BucketLayout::single(15), 13, 64},
+                     .threads = 1024};
+  ASSERT_TRUE(plan.sort.joins_tiles());
+  Msm<Group1> msm(*step, step->stream(), plan, arena);
+  msm.add_scaled(run, view);
+  EXPECT_TRUE(msm.sums()[0] == G1::generator() * exponent);
 }
 
 // The sets draw on the same few values, or on so many that not all repeats find room.

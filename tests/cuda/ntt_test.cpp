@@ -100,6 +100,21 @@ TEST_P(DeviceNttOfSize, Differentiates) {
   ASSERT_TRUE(download(held, size) == expected);
 }
 
+TEST_P(DeviceNttOfSize, DifferentiatesValuesThatComeAsCodes) {
+  const std::vector<Fr> in_vector = random_values();
+  std::vector<Fr> values = in_vector;
+  std::vector<int8_t> codes(size);
+  for (uint32_t i = 0; i < size; ++i) {
+    codes[i] = i % 3 == 0 ? kInVector : static_cast<int8_t>(random());
+    if (codes[i] != kInVector) values[i] = Fr(codes[i] + 128) - Fr(128);
+  }
+  Fr* const held = step->upload(arena, in_vector);
+  enqueue_derivative(stream(), domain, held, step->upload(arena, codes));
+  std::vector<Fr> expected = rescaled(values, [](uint32_t k) { return Fr(k); });
+  for (Fr& value : expected) value = std::bit_cast<Fr>(value.to_limbs());
+  ASSERT_TRUE(download(held, size) == expected);
+}
+
 TEST_F(DeviceNtt, InnerPassesInSlicesGiveTheSameValues) {
   constexpr uint64_t kBytes = 128 << 20;
   device->tune({.ntt_blocks = 1, .ntt_slice = 0});

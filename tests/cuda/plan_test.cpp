@@ -65,6 +65,20 @@ TEST(Plan, BandsCoverEveryBitOnceAndAllowWiderWindows) {
   EXPECT_LT(windows, plan_msm(shape, 2 * kGiB, kH100, {}).sort.layout.windows.count);
 }
 
+TEST(Plan, TwoStreamsShareTheBudget) {
+  const MsmShape shape{.points = kPoints, .longest_run = kPoints, .share = 0.7};
+  for (const auto& [budget, windows] : {std::pair(8 * kGiB, 12U), {22 * kGiB, 11U}}) {
+    const BandsPlan plan = plan_bands(shape, budget, kH100, {});
+    ASSERT_EQ(plan.streams, 2U);
+    uint32_t all = 0;
+    for (const MsmPlan& band : plan.bands) {
+      EXPECT_LE(band.bytes(), budget / 2);
+      all += band.sort.layout.windows.count;
+    }
+    EXPECT_EQ(all, windows);
+  }
+}
+
 // A derived 32 GiB PoRep key, by its circuit's counts.
 Placement porep_on(const Traits& traits, double link_rate) {
   return {kPorep,

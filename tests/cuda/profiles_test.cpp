@@ -52,10 +52,12 @@ struct Key {
   }
 
   // Of the key's points, in one proof.
-  [[nodiscard]] uint64_t streamed(const Placement& key, uint64_t available) const {
+  [[nodiscard]] uint64_t streamed(Placement key, uint64_t available) const {
+    key.pairs = should_pair(key, available - table_bytes);
     const uint64_t resident = plan_memory(key, available - table_bytes, 0).resident_bytes;
     const uint64_t tail = key.h_bytes - std::min(key.h_bytes, resident);
-    return ((partitions - 1) * tail) + key.key_bytes() - resident;
+    // A pair reads it once, with a scalar of 32 bytes for each point.
+    return (partitions * (key.pairs ? tail * 2 / 3 : tail)) + key.key_bytes() - resident - tail;
   }
 
   std::shared_ptr<const r1cs::Circuit> circuit;
@@ -80,7 +82,8 @@ TEST(Profiles, EveryCircuitHasAPlanOnEveryCardByDefault) {
       SCOPED_TRACE(concat(id.name(), " on an ", card.name));
       ASSERT_LE(least, usable(card));
       for (const bool derived : {false, true}) {
-        const Placement placed = key.on(card.traits(), card.link_rate, derived);
+        Placement placed = key.on(card.traits(), card.link_rate, derived);
+        placed.pairs = should_pair(placed, usable(card) - key.table_bytes);
         const MemoryPlan memory = plan_memory(placed, usable(card) - key.table_bytes, 0);
         EXPECT_LE(memory.scratch_bytes + memory.resident_bytes + key.table_bytes, usable(card));
         EXPECT_TRUE(std::isfinite(plan_step(placed, memory).seconds));
@@ -96,12 +99,21 @@ TEST(Profiles, EveryCircuitHasAPlanOnEveryCardByDefault) {
   }
 }
 
-// Beside two vectors, no more than 4 GiB of H could stay, which would be 105 GiB over the link.
-TEST(Profiles, ASixteenGBCardOnASlowLinkGivesItsSecondVectorToH) {
+// Beside two vectors and without pairs, it would be 105 GiB. The witnesses are 1.3 GiB more.
+TEST(Profiles, ASixteenGBCardMovesAtMostSeventyGiBForAPorep) {
   const Key porep(CircuitId::parse("porep-32g"));
   const CardProfile& card = *std::ranges::find(card_profiles(), "rtx4080", &CardProfile::id);
-  EXPECT_LE(porep.streamed(porep.on(card.traits(), 12e9, true), usable(15 * kGiB, card.traits())),
-            95 * kGiB);
+  for (const auto& [traits, rate] : {std::pair(card.traits(), 12e9), {kH100, 50e9}}) {
+    EXPECT_LE(porep.streamed(porep.on(traits, rate, true), usable(15 * kGiB, traits)), 68 * kGiB);
+  }
+}
+
+TEST(Profiles, ATenGBCardPairsItsQuotientsOnlyWhereTheLinkHoldsItUp) {
+  const Key porep(CircuitId::parse("porep-32g"));
+  const CardProfile& card = *std::ranges::find(card_profiles(), "rtx3080", &CardProfile::id);
+  const uint64_t available = usable(card) - porep.table_bytes;
+  EXPECT_TRUE(should_pair(porep.on(card.traits(), 6e9, true), available));
+  EXPECT_FALSE(should_pair(porep.on(card.traits(), 24e9, true), available));
 }
 
 TEST(Profiles, AFinishedWindowPostLeavesRoomForH) {

@@ -87,6 +87,17 @@ TEST_F(DeviceRows, EqualTheHosts) {
     Fr* const out = arena.take<Fr>(circuit.rows);
     enqueue_rows(step.stream(), range, side, out);
     EXPECT_TRUE(download(out) == sides[side]) << "side " << int{side};
+
+    auto* const codes = arena.take<int8_t>(circuit.rows);
+    step.stream().clear(out, sizeof(Fr) * circuit.rows);
+    enqueue_rows(step.stream(), range, side, out, codes);
+    std::vector<Fr> values = download(out);
+    std::vector<int8_t> bytes(circuit.rows);
+    step.download(bytes.data(), codes, bytes.size());
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      if (bytes[i] != kInVector) values[i] = groth16::RowOffset{bytes[i]}.element(r1cs::kA);
+    }
+    EXPECT_TRUE(values == sides[side]) << "as codes, side " << int{side};
   }
 
   std::array<std::vector<Fr>, 2> slopes;

@@ -1,5 +1,6 @@
 """The daemon as a process: its sockets, its signals, its limits and its readiness."""
 
+import json
 import os
 import resource
 import signal
@@ -9,7 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import Daemon, command, eventually, refusal, result_of, run, using
+import support
+from support import PROGRAM, Daemon, command, eventually, refusal, result_of, run, using
 
 
 def said(daemon, text):
@@ -134,6 +136,26 @@ def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, mo
             assert systemd.recv(100) == f"MAINPID={successor}".encode()
             assert daemon.process.wait(60) == 0
             daemon.prove_and_verify(sample(), keys)
+
+
+def test_under_systemd_a_card_that_failed_comes_back_in_a_new_process(
+    keys, sample, tmp_path, monkeypatch
+):
+    """On two emulated cards, of which SIGUSR1 breaks the first."""
+    monkeypatch.setattr(support, "PROGRAM", str(Path(PROGRAM).with_name("filprove_emulated")))
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        arguments = ["serve", "--params", keys, "--dev-params", "--backend", "cuda"]
+        with Daemon(tmp_path, *arguments) as daemon, ExitStack() as stack:
+            daemon.process.send_signal(signal.SIGUSR1)
+            run(*daemon.prove_command(sample()))
+            successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
+            stack.callback(os.kill, successor, signal.SIGKILL)
+            assert said(daemon, "device lost")[0]["device"] == "gpu0"
+            assert daemon.process.wait(120) == 0
+            gpus = json.loads(daemon.fetch("/status")[1])["devices"]
+            assert [gpu["problem"] for gpu in gpus] == [None, None]
 
 
 def test_a_drained_daemon_proves_post_and_is_not_ready_until_that_is_undone(own, keys, sample):

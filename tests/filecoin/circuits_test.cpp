@@ -46,6 +46,24 @@ TEST(Circuits, HaveTheReferencesCountsAndTheSmallOnesItsDigest) {
   }
 }
 
+// Suffix sums rely on every slot having its points at the same places.
+TEST(Circuits, OnlyAWindowPostIsPaddedAndItsSlotsAreAlike) {
+  for (const CircuitId id : all_circuits()) {
+    const auto circuit = compiled_circuit(id);
+    const r1cs::PaddedSections& slots = circuit->padded;
+    ASSERT_EQ(slots.count > 0, id.kind == Kind::kWindowPost) << id.name();
+    if (slots.count == 0) continue;
+    EXPECT_EQ(slots.start(slots.count), circuit->aux);
+    for (const r1cs::Bitmap* members : {&circuit->in_a, &circuit->in_b}) {
+      for (uint32_t i = 0; i < slots.aux_each; ++i) {
+        ASSERT_EQ(members->test(slots.start(0) + i),
+                  members->test(slots.start(slots.count - 1) + i));
+      }
+    }
+  }
+  EXPECT_EQ(compiled_circuit(CircuitId::parse("wpost-32g"))->padded.count, 2349U);
+}
+
 // The GPU holds only a range of a PoSt witness at a time.
 TEST(Circuits, PostInstancesBorrowOnlyFromTheirOwnSector) {
   const auto circuit = compiled_circuit(CircuitId::parse("wpost-32g"));

@@ -91,13 +91,40 @@ FILPROVE_HOST_DEVICE Fp loose_product(const Fp& a, const Fp& b) {
   FILPROVE_ASSERT(is_loose(a) && is_loose(b));
   return {montgomery_product<BaseModulus>(a.limbs, b.limbs)};
 }
-// Of reduced values.
-FILPROVE_HOST_DEVICE Fp loose_difference(const Fp& a, const Fp& b) {
-  Fp difference{a.limbs + BaseModulus::modulus()};
-  subtract(difference.limbs, b.limbs);
-  return difference;
-}
 FILPROVE_HOST_DEVICE Fp tightened(const Fp& loose) { return Fp::below_modulus(loose.limbs); }
+// Of reduced values.
+FILPROVE_HOST_DEVICE Fp loose_sum(const Fp& a, const Fp& b) { return {a.limbs + b.limbs}; }
+// True if such a sum is zero and its terms are not, and seldom otherwise.
+FILPROVE_HOST_DEVICE bool may_cancel(const Fp& sum) {
+  return sum.limbs[0] == BaseModulus::modulus()[0];
+}
+
+// A signed value is in two's complement, above -3p and below 2p, and good only for these three.
+FILPROVE_HOST_DEVICE Fp signed_difference(Fp a, const Fp& b) {
+  subtract(a.limbs, b.limbs);
+  return a;
+}
+// Reduces one that is below p.
+FILPROVE_HOST_DEVICE Fp raised(Fp value) {
+  FILPROVE_ROLLED
+  while (value.limbs[Fp::kLimbs - 1] >> 31 != 0) value.limbs = value.limbs + BaseModulus::modulus();
+  return value;
+}
+// a - b or a + b, for a reduced a and a signed b above -p. The result is below 5p.
+FILPROVE_HOST_DEVICE Fp wide_sum(const Fp& a, const Fp& b, bool subtracts) {
+  constexpr Fp::Integer kTwice = [] {
+    Fp::Integer p = BaseModulus::modulus();
+    for (int i = Fp::kLimbs - 1; i >= 0; --i) p[i] = p[i] << 1 | (i > 0 ? p[i - 1] >> 31 : 0);
+    return p;
+  }();
+  Fp sum{a.limbs + kTwice};
+  if (subtracts) {
+    subtract(sum.limbs, b.limbs);
+  } else {
+    sum.limbs = sum.limbs + b.limbs;
+  }
+  return sum;
+}
 
 // -y, for the y of a point. Zero, which only the identity has, becomes p.
 FILPROVE_HOST_DEVICE Fp reflected(const Fp& y) {
@@ -166,8 +193,14 @@ FILPROVE_HOST_DEVICE Fp2 cross(const Fp2& a, const Fp2& b, const Fp2& c, const F
   return a * b - c * d;
 }
 FILPROVE_HOST_DEVICE Fp2 loose_product(const Fp2& a, const Fp2& b) { return a * b; }
-FILPROVE_HOST_DEVICE Fp2 loose_difference(const Fp2& a, const Fp2& b) { return a - b; }
 FILPROVE_HOST_DEVICE Fp2 tightened(const Fp2& loose) { return loose; }
+FILPROVE_HOST_DEVICE Fp2 loose_sum(const Fp2& a, const Fp2& b) { return a + b; }
+FILPROVE_HOST_DEVICE bool may_cancel(const Fp2& sum) { return fingerprint(sum.re) == 0; }
+FILPROVE_HOST_DEVICE Fp2 signed_difference(const Fp2& a, const Fp2& b) { return a - b; }
+FILPROVE_HOST_DEVICE Fp2 raised(const Fp2& value) { return value; }
+FILPROVE_HOST_DEVICE Fp2 wide_sum(const Fp2& a, const Fp2& b, bool subtracts) {
+  return subtracts ? a - b : a + b;
+}
 FILPROVE_HOST_DEVICE Fp2 reflected(const Fp2& y) { return -y; }
 FILPROVE_HOST_DEVICE uint32_t fingerprint(const Fp2& a) { return fingerprint(a.re); }
 

@@ -20,7 +20,7 @@ class SharedFactor {
 // by a, a / B^3, a / B^6 and a / B^8: the sum is a b / B^8, so four rows of reduction are left. The
 // quotients take 104 multiply-adds once, and each product 196 instead of 300.
 //
-// Factors are below 4p, and the product of loose ones is loose. Only the top piece has four limbs,
+// Factors are below 5p, and the product of loose ones is loose. Only the top piece has four limbs,
 // so the other three add less than 4p / B to the usual bound of a b / B^12 + p.
 template <>
 class SharedFactor<Fp> {
@@ -55,7 +55,7 @@ class SharedFactor<Fp> {
  private:
   static FILPROVE_HOST_DEVICE bool is_factor(const Fp& a) {
     const Fp::Integer twice = BaseModulus::modulus() + BaseModulus::modulus();
-    return a.limbs < twice + twice;
+    return a.limbs < twice + twice + BaseModulus::modulus();
   }
 
   std::array<Fp::Integer, 4> quotients_;

@@ -7,22 +7,33 @@
 
 namespace filprove::cuda {
 
-Ring::Ring(Step& step, uint64_t chunk_bytes, Arena& arena)
+Ring::Ring(Step& step, uint64_t chunk_bytes, Arena& arena, bool with_scalars)
     : step_(step),
       chunk_bytes_(std::max<uint64_t>(chunk_bytes, G2Affine::kBytes)),
-      buffers_{Buffer{arena.take<std::byte>(chunk_bytes_), step.stream().mark()},
-               Buffer{arena.take<std::byte>(chunk_bytes_), step.stream().mark()}} {}
+      buffers_{take_buffer(arena, with_scalars), take_buffer(arena, with_scalars)} {}
+
+Ring::Buffer Ring::take_buffer(Arena& arena, bool with_scalars) const {
+  // A chunk may begin anywhere in a tile.
+  const uint64_t scalars = (chunk_bytes_ / G1Affine::kBytes) + ScalarsView::kTile;
+  return {arena.take<std::byte>(chunk_bytes_),
+          arena.take<uint32_t>(with_scalars ? ScalarsView::words_for(scalars) : 0),
+          step_.stream().mark()};
+}
 
 uint32_t Ring::chunk_points(const Bases& bases) const {
   return chunk_bytes_ / bases.source().point_bytes();
 }
 
-size_t Ring::request(const Bases& bases, uint32_t first, uint32_t end) {
+size_t Ring::request(const Bases& bases, uint32_t first, uint32_t end, const uint8_t* scalars) {
   // Chunks of equal length, since a short one costs more for each point.
   const uint32_t count = (end - first + chunk_points(bases) - 1) / chunk_points(bases);
   for (uint32_t left = count; left > 0; --left) {
     const uint32_t points = (end - first) / left;
-    chunks_.push_back({&bases, first, points, std::nullopt});
+    chunks_.push_back({&bases, first, points, scalars, std::nullopt});
+    if (scalars != nullptr) {
+      scalars += sizeof(uint32_t) *
+                 (ScalarsView::words_before(first + points) - ScalarsView::words_before(first));
+    }
     first += points;
   }
   return count;
@@ -36,11 +47,24 @@ void Ring::start_copies() {
     // Reading a file holds up the host. The device must have the chunk before to work on meanwhile.
     if (place > 0 && !chunk.bases->is_pinned(chunk.first, chunk.count)) return;
     copies.wait_for(buffer(place).vacated);
-    step_.timed(copies, Phase::kUpload, chunk.bases->source().bytes(chunk.count), [&] {
-      chunk.bases->copy(step_, copies, chunk.first, chunk.count, buffer(place).data);
-    });
+    const uint64_t scalar_bytes =
+        chunk.scalars != nullptr
+            ? ScalarsView::bytes_of_tiles(chunk.first, chunk.first + chunk.count)
+            : 0;
+    step_.timed(copies, Phase::kUpload, chunk.bases->source().bytes(chunk.count) + scalar_bytes,
+                [&] {
+                  if (scalar_bytes > 0)
+                    copies.copy(buffer(place).scalars, chunk.scalars, scalar_bytes);
+                  chunk.bases->copy(step_, copies, chunk.first, chunk.count, buffer(place).data);
+                });
     chunk.copied = copies.mark();
   }
+}
+
+ScalarsView Ring::scalars() const {
+  const Chunk& chunk = chunks_.front();
+  return {buffers_[taken_ % buffers_.size()].scalars - ScalarsView::words_before(chunk.first),
+          chunk.first + chunk.count};
 }
 
 size_t Ring::copies_started() const {

@@ -6,6 +6,7 @@
 #include "base/cause.h"
 #include "cuda/device/profiles.h"
 #include "cuda/kernels/buckets.h"
+#include "math/parallel.h"
 
 namespace filprove::cuda {
 namespace {
@@ -51,6 +52,7 @@ Device::Device(const Options& options)
       name_(select_card(options.ordinal)),
       traits_(device_traits()),
       compute_(options.urgent),
+      second_(options.urgent),
       copies_(options.urgent),
       total_bytes_(device_memory().total_bytes) {
   traits_.affine_blocks = affine_blocks_that_fit();
@@ -207,14 +209,26 @@ Device::Slot& Device::next_slot() {
   return slot;
 }
 
+void Device::hold_at_least(std::unique_ptr<HostBuffer>& area, uint64_t bytes) const {
+  if (bytes == 0 || (area && area->bytes().size() < bytes)) area.reset();
+  if (bytes == 0 || area) return;
+  // The next witness may need a little more.
+  area = std::make_unique<HostBuffer>(rounded(bytes + std::min(bytes, 32 * kMiB)));
+  const std::span<uint8_t> pages = area->bytes();
+  for_pieces(pages.size(), kGranule, [&](size_t begin, size_t end) {
+    std::ranges::fill(pages.subspan(begin, end - begin), 0);
+  });
+  area->pin(options_.ordinal);
+}
+
+uint8_t* Device::waiting_area(uint64_t bytes) {
+  hold_at_least(waiting_, bytes);
+  return waiting_ ? waiting_->bytes().data() : nullptr;
+}
+
 void* Device::spill_area(uint64_t bytes) {
-  if (bytes == 0 || (spill_ && spill_->bytes().size() < bytes)) spill_.reset();
-  if (bytes == 0) return nullptr;
-  if (!spill_) {
-    // The next witness may need a little more.
-    spill_ = std::make_unique<HostBuffer>(rounded(bytes + std::min(bytes, 32 * kMiB)));
-    spill_->pin(options_.ordinal);
-  }
+  hold_at_least(spill_, bytes);
+  if (!spill_) return nullptr;
   if (!spill_->is_pinned()) {
     spill_.reset();
     fail(Fault::kResource, "cannot pin the ", rounded(bytes) / kMiB,

@@ -109,6 +109,8 @@ class Device {
   // Host memory that kernels can read and write, for what the scratch area cannot hold. It lasts
   // until the next call, and one for no bytes frees it. Throws kResource if it cannot be pinned.
   void* spill_area(uint64_t bytes);
+  // The same for copies only, in which scalars wait for their points.
+  uint8_t* waiting_area(uint64_t bytes);
 
   // A pinned buffer whose last copy has ended. Set its event after starting the next.
   struct Slot {
@@ -128,6 +130,8 @@ class Device {
   [[nodiscard]] Choices choices() const;
 
   Stream& compute() { return compute_; }
+  // For arithmetic beside that of compute().
+  Stream& second() { return second_; }
   Stream& copies() { return copies_; }
 
  private:
@@ -136,12 +140,14 @@ class Device {
   [[noreturn]] void fail_for_room(uint64_t bytes) const;
   [[nodiscard]] int64_t choice(const std::string& name, int64_t otherwise) const;
   void measure_link();
+  void hold_at_least(std::unique_ptr<HostBuffer>& area, uint64_t bytes) const;
   uint64_t ask_free_bytes();
 
   Options options_;
   std::string name_;  // before the streams: finding it selects the device
   Traits traits_;
   Stream compute_;
+  Stream second_;
   Stream copies_;
   groth16::Tuning asked_;
   groth16::Tuning tuning_;
@@ -158,6 +164,7 @@ class Device {
   std::array<Slot, kStagingBytes / kSlotBytes> slots_;
   size_t slot_turn_ = 0;
   std::unique_ptr<HostBuffer> spill_;
+  std::unique_ptr<HostBuffer> waiting_;
 };
 
 }  // namespace filprove::cuda

@@ -26,6 +26,7 @@ Step::Step(Device& device, Work& work, int partition)
 
 Step::~Step() {
   device_.compute().finish();
+  device_.second().finish();
   device_.copies().finish();
   try {
     record_ended();
@@ -53,8 +54,8 @@ void Step::record_ended() {
   }
 }
 
-void Step::wait_until(size_t batches_left) {
-  batches_.push_back(stream().mark());
+void Step::wait_until(Stream& on, size_t batches_left) {
+  batches_.push_back(on.mark());
   for (; batches_.size() > batches_left; batches_.pop_front()) {
     batches_.front().wait();
     record_ended();
@@ -62,9 +63,9 @@ void Step::wait_until(size_t batches_left) {
   }
 }
 
-void Step::pace() {
+void Step::pace(Stream& on) {
   if (!paced_) return;
-  wait_until(1);
+  wait_until(on, 1);
   // The heavy kernels fill the card until they end, so stream priority alone would make each of the
   // urgent work's many small kernels wait for one. The bound keeps this step moving regardless.
   constexpr std::chrono::milliseconds kLongestYield(250);
@@ -75,7 +76,7 @@ void Step::pace() {
   if (at_pace_) unpaced(at_pace_);
 }
 
-void Step::wait() { wait_until(0); }
+void Step::wait() { wait_until(stream(), 0); }
 
 void Step::upload(Stream& on, void* to, uint64_t bytes, const Fill& fill) {
   for (uint64_t done = 0; done < bytes; done += Device::kSlotBytes) {

@@ -46,7 +46,8 @@ class Step {
 
   // Call after each batch of kernels. It keeps the host only a little ahead of the device, so that
   // a cancelled step ends soon and urgent work gets the card.
-  void pace();
+  void pace() { pace(stream()); }
+  void pace(Stream& on);
   // Has every pace() end with this call, which is itself unpaced. Null stops that.
   void at_each_pace(std::function<void()> call) { at_pace_ = std::move(call); }
   // Runs `enqueue` without pacing, so that the host is soon free to bring the next chunk.
@@ -94,7 +95,7 @@ class Step {
 
   // Ends the open span, if any, and returns its phase.
   std::optional<Phase> switch_span(std::optional<Phase> phase, uint64_t bytes);
-  void wait_until(size_t batches_left);
+  void wait_until(Stream& on, size_t batches_left);
   void record_ended();
 
   Device& device_;

@@ -17,7 +17,25 @@
 namespace filprove::cuda {
 namespace {
 
-// An addition that has begun: the sum's x, and the slope's numerator times all denominators before
+// A chain's sum between two additions, in the form that takes the fewest instructions. Points are
+// never negated. Instead the sum has the sign of the last point, and the next addition looks at
+// whether the sign changes.
+template <class F>
+struct Carried {
+  static FILPROVE_HOST_DEVICE Carried of(const AffinePoint<F>& point) {
+    return {-point.x, point.y};
+  }
+
+  [[nodiscard]] FILPROVE_HOST_DEVICE AffinePoint<F> point(bool negated) const {
+    const F reduced = tightened(raised(y));
+    return {-minus_x, negated ? -reduced : reduced};
+  }
+
+  F minus_x;
+  F y;  // a signed value
+};
+
+// An addition that has begun: the sum's -x, and the slope's numerator times all denominators before
 // it. A flag in the spare bits of x marks the other cases.
 template <class F>
 struct Begun {
@@ -32,7 +50,7 @@ struct Begun {
     }
   }
 
-  F x;
+  F minus_x;
   F numerator;
 };
 
@@ -83,7 +101,7 @@ struct AddChains {
       // Fetching and storing a bucket takes about as long as a step.
       uint32_t steps = std::min(row, rows_longer_than(0));
       FILPROVE_ROLLED
-      for (uint32_t step = 0; step < longest; ++step) {
+      for (uint32_t step = first_step; step < longest; ++step) {
         steps += std::min(row, rows_longer_than(step));
       }
       return steps;
@@ -104,7 +122,7 @@ struct AddChains {
     Shared& shared = *as<Shared>(block.shared);
     BegunRow* begun = as<BegunRow>(memory) + (size_t{block.index} * batch);
     FILPROVE_ROLLED
-    for (uint32_t step = 0;; ++step) {
+    for (uint32_t step = first_step;; ++step) {
       block.each([&](uint32_t thread) { sweep(shared, begun, thread, first, rows, step); });
       if (rows_longer_than(step) <= first) return;
       rows = std::min(rows, rows_longer_than(step) - first);
@@ -147,7 +165,7 @@ struct AddChains {
     const uint32_t stride = step % 2 == 0 ? 1 : ~0U;
     const auto chain_in = [&](uint32_t row) { return ((first + row) * kThreads) + thread; };
 
-    // The first sweep has nothing to end, and fetches the chain's bucket in place of that point.
+    // The first sweep has nothing to end. It starts from that point, or from the chain's bucket.
     struct References {
       uint32_t ending = 0;
       uint32_t beginning = 0;
@@ -160,52 +178,57 @@ struct AddChains {
       if (chain < going_on) found.beginning = beginning[chain];
       return found;
     };
-    const auto fetch_row = [&](uint32_t row, const References& references) {
-      const bool is_bucket = step == 0 && chain_in(row) >= pieces && chain_in(row) < open;
-      fetch_scattered(
-          shared.ending.data(), thread,
-          is_bucket ? chains.buckets + references.ending : chains.place(references.ending));
-      fetch_scattered(shared.beginning.data(), thread, chains.place(references.beginning));
-      if (step == 0) return;
-      Quad* const to = &shared.begun[thread];
-      const Quad* const from = &rows_begun[row][thread];
-      FILPROVE_UNROLL
-      for (uint32_t i = 0; i < kQuads * kThreads; i += kThreads) fetch(to + i, from + i);
+    // A row's references are loaded two rows ahead, and its points one.
+    uint32_t row = step % 2 == 0 ? 0 : rows - 1;
+    References next = references_in(row);
+    uint32_t signs = 0;  // of the last fetch: kNegated for `ending`, and 1 if `beginning` differs
+    const auto fetch_row = [&](uint32_t at) {
+      const bool is_bucket = step == 0 && chain_in(at) >= pieces && chain_in(at) < open;
+      fetch_scattered(shared.ending.data(), thread,
+                      is_bucket ? chains.buckets + next.ending : chains.place(next.ending));
+      fetch_scattered(shared.beginning.data(), thread, chains.place(next.beginning));
+      if (step > first_step) {
+        Quad* const to = &shared.begun[thread];
+        const Quad* const from = &rows_begun[at][thread];
+        FILPROVE_UNROLL
+        for (uint32_t i = 0; i < kQuads * kThreads; i += kThreads) fetch(to + i, from + i);
+      }
+      close_fetches();
+      signs = (next.ending & kNegated) | (next.ending ^ next.beginning) >> 31;
+      next = references_in(at + stride);
     };
 
     shared.products[thread] = F::one();
-    uint32_t row = step % 2 == 0 ? 0 : rows - 1;
-    References next = references_in(row);
-    fetch_row(row, next);
+    fetch_row(row);
     FILPROVE_ROLLED
     for (; row < rows; row += stride) {
       keep_in_step();
       const uint32_t chain = chain_in(row);
-      const bool negates_ending = (next.ending & kNegated) != 0;
-      const bool negates_beginning = (next.beginning & kNegated) != 0;
-      next = references_in(row + stride);
+      await_fetches();
       const uint32_t bucket =
           chain >= going_on && chain < open && chain >= pieces ? chains.bucket_of[chain] : 0;
-      await_fetches();
 
-      Point sum{};
-      if (chain < open && step > 0) {
-        sum = end(shared, thread, negates_ending);
-      } else if (chain < open && chain >= pieces) {
-        sum = read_shared(shared.ending[thread]);
-      }
       Begun<F> begun{};
       F run{};
-      if (chain < going_on) {
-        const Point& point = shared.beginning[thread];
-        begun = slope_of(sum, {read_shared(point.x), signed_y(point, negates_beginning)}, run);
-      } else if (chain < open) {
-        *(chain < pieces ? chains.partials + chain : chains.buckets + bucket) = sum;
+      if (chain < open) {
+        Carried<F> sum;
+        if (step > first_step) {
+          sum = end(shared, thread);
+        } else {
+          const bool has_start = step > 0 || chain >= pieces;
+          sum = Carried<F>::of(has_start ? read_shared(shared.ending[thread]) : Point{});
+        }
+        if (chain < going_on) {
+          begun = slope_of(sum, shared.beginning[thread], (signs & 1) != 0, run);
+        } else {
+          *(chain < pieces ? chains.partials + chain : chains.buckets + bucket) =
+              sum.point((signs & kNegated) != 0);
+        }
       }
-      if (row + stride < rows) fetch_row(row + stride, next);
+      if (row + stride < rows) fetch_row(row + stride);
       if (chain >= going_on) continue;
 
-      if ((Begun<F>::flags(begun.x) & Begun<F>::kEnded) == 0) {
+      if ((Begun<F>::flags(begun.minus_x) & Begun<F>::kEnded) == 0) {
         const SharedFactor<F> before(read_shared(shared.products[thread]));
         shared.products[thread] = before.times(run);
         begun.numerator = before.times(begun.numerator);
@@ -216,69 +239,69 @@ struct AddChains {
     }
   }
 
-  static FILPROVE_HOST_DEVICE F signed_y(const Point& fetched, bool negated) {
-    F y = read_shared(fetched.y);
-    if (negated) y = reflected(y);
-    return y;
+  // The slope's numerator, and its denominator in `run`.
+  static FILPROVE_HOST_DEVICE Begun<F> slope_of(const Carried<F>& sum, const Point& fetched,
+                                                bool changes_sign, F& run) {
+    const F x = read_shared(fetched.x);
+    run = loose_sum(x, sum.minus_x);
+    if (fingerprint(sum.minus_x) == 0 || fingerprint(x) == 0 || may_cancel(run)) [[unlikely]] {
+      return unusual_slope(sum.point(changes_sign), read_shared(fetched), run);
+    }
+    return {sum.minus_x, wide_sum(read_shared(fetched.y), sum.y, !changes_sign)};
   }
 
-  // The slope's numerator, and its denominator in `run`.
-  static FILPROVE_HOST_DEVICE Begun<F> slope_of(const Point& sum, const Point& point, F& run) {
-    Begun<F> begun{sum.x, loose_difference(point.y, sum.y)};
-    run = loose_difference(point.x, sum.x);
-    if (fingerprint(sum.x) == 0 || fingerprint(point.x) == 0 ||
-        fingerprint(sum.x) == fingerprint(point.x)) [[unlikely]] {
-      const bool vertical = (point.x - sum.x).is_zero();
-      if (point.is_identity() || sum.is_identity() || (vertical && !(point.y - sum.y).is_zero())) {
-        const Point result = point.is_identity() ? sum : (sum.is_identity() ? point : Point{});
-        begun = {result.x, result.y};
-        Begun<F>::flags(begun.x) |= Begun<F>::kEnded;
-      } else if (vertical) {
-        const F xx = sum.x.square();
-        begun.numerator = xx + xx + xx;
-        Begun<F>::flags(begun.x) |= Begun<F>::kDoubling;
-        run = sum.y + sum.y;
-      }
+  static FILPROVE_HOST_DEVICE Begun<F> unusual_slope(const Point& sum, const Point& point, F& run) {
+    Begun<F> begun{-sum.x, point.y - sum.y};
+    const bool vertical = (point.x - sum.x).is_zero();
+    if (point.is_identity() || sum.is_identity() || (vertical && !begun.numerator.is_zero())) {
+      const Point result = point.is_identity() ? sum : (sum.is_identity() ? point : Point{});
+      begun = {-result.x, result.y};
+      Begun<F>::flags(begun.minus_x) |= Begun<F>::kEnded;
+    } else if (vertical) {
+      const F xx = sum.x.square();
+      begun.numerator = xx + xx + xx;
+      Begun<F>::flags(begun.minus_x) |= Begun<F>::kDoubling;
+      run = sum.y + sum.y;
     }
     return begun;
   }
 
   // The thread's inverse is that of the denominators up to this one, and becomes that of those
   // before it.
-  static FILPROVE_HOST_DEVICE Point end(Shared& shared, uint32_t thread, bool negated) {
+  static FILPROVE_HOST_DEVICE Carried<F> end(Shared& shared, uint32_t thread) {
     const Point& point = shared.ending[thread];
     const auto numerator = [&] {
       return read_shared<F>(&shared.begun[(kQuads / 2 * kThreads) + thread], kThreads);
     };
     uint32_t flags = 0;
-    const auto old_x = [&] {
+    const auto minus_old_x = [&] {
       F x = read_shared<F>(&shared.begun[thread], kThreads);
       flags = Begun<F>::flags(x);
       Begun<F>::flags(x) &= ~(Begun<F>::kEnded | Begun<F>::kDoubling);
       return x;
     };
 
-    F run = loose_difference(read_shared(point.x), old_x());
+    F run = loose_sum(read_shared(point.x), minus_old_x());
     if ((flags & (Begun<F>::kEnded | Begun<F>::kDoubling)) != 0) [[unlikely]] {
-      if ((flags & Begun<F>::kEnded) != 0) return {old_x(), numerator()};
-      run = signed_y(point, negated);
-      run = run + run;
+      if ((flags & Begun<F>::kEnded) != 0) return {minus_old_x(), numerator()};
+      run = read_shared(point.y);
+      run = loose_sum(run, run);
     }
     const SharedFactor<F> inverse(read_shared(shared.inverses[thread]));
     shared.inverses[thread] = inverse.times(run);
     const F slope = inverse.times(numerator());
 
     const SharedFactor<F> by_slope(slope);
-    F x3 = tightened(by_slope.times(slope));
-    x3 = x3 - old_x();
-    const F x = read_shared(point.x);
-    x3 = x3 - x;
-    const F rise = tightened(by_slope.times(loose_difference(x, x3)));
-    return {x3, rise - signed_y(point, negated)};
+    F minus_x = by_slope.times(slope);
+    minus_x = signed_difference(read_shared(point.x), minus_x);
+    minus_x = raised(signed_difference(minus_x, minus_old_x()));
+    const F rise = by_slope.times(loose_sum(read_shared(point.x), minus_x));
+    return {minus_x, signed_difference(rise, read_shared(point.y))};
   }
 
   Chains<F, AffinePoint<F>> chains;
   std::byte* memory;
+  uint32_t first_step;  // 1 if chains start from their first points
   uint32_t longest;
   uint32_t batch;
   uint32_t blocks;
@@ -304,8 +327,8 @@ void enqueue_affine_chains(Stream& stream, const ChainWork& work, uint32_t part)
   const uint32_t blocks = work.plan.threads / Kernel::kThreads;
   launch_blocks<kAffineBlocks, Kernel::kThreads>(
       stream, blocks, sizeof(typename Kernel::Shared),
-      Kernel{Chains<F, AffinePoint<F>>::of(work), work.buffers.begun, load.longest, work.plan.batch,
-             blocks, load.waves, part, load.parts});
+      Kernel{Chains<F, AffinePoint<F>>::of(work), work.buffers.begun, work.is_first ? 1U : 0U,
+             load.longest, work.plan.batch, blocks, load.waves, part, load.parts});
 }
 
 template void enqueue_affine_chains<Group1>(Stream&, const ChainWork&, uint32_t);

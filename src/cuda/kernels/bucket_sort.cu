@@ -1,6 +1,10 @@
 // The high bits of a bucket's number are its bin. First each tile of points sorts its entries by
 // bin, in shared memory. Then a block for each bin reads that bin's stretch of every tile, twice:
 // to count its buckets, and, once all chains have their numbers, to put each entry in its place.
+//
+// A long pass has so many bins that most stretches would be empty. Its tiles sort only into coarse
+// bins, and are then joined into long tiles, by a block for each coarse bin, which splits it
+// further.
 #include "cuda/kernels/bucket_sort.h"
 
 #ifdef __CUDACC__
@@ -17,7 +21,9 @@ namespace {
 
 constexpr uint32_t kThreads = 512;
 constexpr uint32_t kTile = SortPlan::kTilePoints;
-constexpr uint32_t kBins = 1U << SortPlan::kMaxBinBits;
+constexpr uint32_t kLongTile = SortPlan::kLongTilePoints;
+constexpr uint32_t kTileBins = 1U << SortPlan::kMaxTileBinBits;
+constexpr size_t kSharedBytes = 48 << 10;
 constexpr uint32_t kCountedBuckets = 1U << SortPlan::kMaxLowBits;  // by one block
 using SortBlock = Block<kThreads>;
 
@@ -60,35 +66,43 @@ struct Keys {
   uint32_t points;
 };
 
-// The tiles after their sort. An entry is its sign, the low bits of its bucket and its point within
-// the tile. Each tile has, for each group, where every bin starts and where the last one ends.
+// The buckets of a block that takes some neighbouring bins.
+struct Range {
+  uint32_t group;
+  uint32_t bin;
+  uint32_t bins;
+  uint32_t first_bucket;
+  uint32_t buckets;
+};
+
+// Tiles of kPoints after their sort. An entry is its sign, the low bits of its bucket and its point
+// within the tile. Each tile has, for each group, where every bin starts and where the last one
+// ends.
+template <uint32_t kPoints>
 struct Tiles {
+  static FILPROVE_HOST_DEVICE uint32_t entry(uint32_t bucket, uint32_t reference) {
+    return (reference & (kNegated | (kPoints - 1))) | (bucket * kPoints & ~kNegated);
+  }
+
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t own_tiles() const {
-    return (points + kTile - 1) / kTile;
+    return (points + kPoints - 1) / kPoints;
   }
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t count() const {
-    return own_tiles() + ((merged + kTile - 1) / kTile);
+    return own_tiles() + ((merged + kPoints - 1) / kPoints);
   }
   FILPROVE_HOST_DEVICE Tile operator[](uint32_t tile) const {
     const bool is_merged = tile >= own_tiles();
-    const uint32_t first = (is_merged ? tile - own_tiles() : tile) * kTile;
-    return {is_merged, first, std::min(+kTile, (is_merged ? merged : points) - first)};
+    const uint32_t first = (is_merged ? tile - own_tiles() : tile) * kPoints;
+    return {is_merged, first, std::min(+kPoints, (is_merged ? merged : points) - first)};
   }
   [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t* entries_of(uint32_t group, const Tile& tile) const {
     return entries + (size_t{group} * (points + merged)) + (tile.merged ? points : 0) + tile.first;
   }
-  [[nodiscard]] FILPROVE_HOST_DEVICE uint16_t* starts_of(uint32_t group, uint32_t tile) const {
+  [[nodiscard]] FILPROVE_HOST_DEVICE uint32_t* starts_of(uint32_t group, uint32_t tile) const {
     return starts + (((size_t{tile} * layout.groups()) + group) * ((1U << bin_bits) + 1));
   }
 
-  // The buckets of a block that takes 2^joined neighbouring bins.
-  struct Range {
-    uint32_t group;
-    uint32_t bin;
-    uint32_t bins;
-    uint32_t first_bucket;
-    uint32_t buckets;
-  };
+  // That of a block, when each takes 2^joined bins.
   [[nodiscard]] FILPROVE_HOST_DEVICE Range range(uint32_t block, uint32_t joined) const {
     const uint32_t group = block >> (bin_bits - joined);
     const uint32_t bin = (block << joined) - (group << bin_bits);
@@ -97,33 +111,47 @@ struct Tiles {
             1U << (low_bits + joined)};
   }
 
-  // Calls visit(bucket within the range, reference) for each of its entries. kLanes threads share a
-  // tile's stretch, which is a few entries long.
-  template <uint32_t kLanes, class Visit>
+  // Calls visit(bucket within the range, reference) for each of its entries in some tiles, where
+  // the merged points are numbered from `first_merged`.
+  template <class Visit>
   FILPROVE_HOST_DEVICE void for_entries(const SortBlock& block, const Range& range,
+                                        uint32_t first_tile, uint32_t tiles, uint32_t first_merged,
                                         const Visit& visit) const {
-    const uint32_t first_merged = kMerged | (range.group / layout.windows.count * merged);
-    block.each_below(kLanes * count(), [&](uint32_t worker) {
-      const Tile tile = (*this)[worker / kLanes];
+    // As many threads share a tile's stretch as leave up to four entries of a usual one for each.
+    const uint32_t usual = (std::min(+kPoints, points) >> bin_bits) * range.bins;
+    const uint32_t lane_bits =
+        1 + partition_point(8, [&](uint32_t bits) { return (8U << bits) < usual; });
+    const uint32_t lanes = 1U << lane_bits;
+    block.each_below(tiles << lane_bits, [&](uint32_t worker) {
+      const uint32_t number = first_tile + (worker >> lane_bits);
+      const Tile tile = (*this)[number];
       const uint32_t first_reference = (tile.merged ? first_merged : 0) + tile.first;
-      const uint16_t* start = starts_of(range.group, worker / kLanes) + range.bin;
+      const uint32_t* start = starts_of(range.group, number) + range.bin;
       const uint32_t* stretch = entries_of(range.group, tile);
       const uint32_t end = start[range.bins];
       FILPROVE_ROLLED
-      for (uint32_t first = start[0] + (worker % kLanes); first < end; first += 4 * kLanes) {
+      for (uint32_t first = start[0] + (worker & (lanes - 1)); first < end; first += 4 * lanes) {
         std::array<uint32_t, 4> loaded;
         FILPROVE_UNROLL
         for (uint32_t i = 0; i < 4; ++i) {
-          loaded[i] = first + (i * kLanes) < end ? stretch[first + (i * kLanes)] : kNoBucket;
+          loaded[i] = first + (i * lanes) < end ? stretch[first + (i * lanes)] : 0;
         }
         FILPROVE_UNROLL
-        for (const uint32_t entry : loaded) {
-          if (entry == kNoBucket) continue;
-          visit(entry / kTile & (range.buckets - 1),
-                (entry & (kNegated | (kTile - 1))) + first_reference);
+        for (uint32_t i = 0; i < 4; ++i) {
+          if (first + (i * lanes) >= end) continue;
+          visit(loaded[i] / kPoints & (range.buckets - 1),
+                (loaded[i] & (kNegated | (kPoints - 1))) + first_reference);
         }
       }
     });
+  }
+
+  // In all tiles.
+  template <class Visit>
+  FILPROVE_HOST_DEVICE void for_entries(const SortBlock& block, const Range& range,
+                                        const Visit& visit) const {
+    const uint32_t first_merged = kMerged | (range.group / layout.windows.count * merged);
+    for_entries(block, range, 0, count(), first_merged, visit);
   }
 
   BucketLayout layout;
@@ -131,29 +159,32 @@ struct Tiles {
   uint32_t points;
   uint32_t merged;
   uint32_t* entries;
-  uint16_t* starts;
+  uint32_t* starts;
 };
 
 // Each of the counts becomes the sum of those before it.
-FILPROVE_HOST_DEVICE void exclusive_sum(std::array<uint32_t, kBins>& counts) {
+template <size_t kCounts>
+FILPROVE_HOST_DEVICE void exclusive_sum(std::array<uint32_t, kCounts>& counts) {
 #ifdef __CUDA_ARCH__
   using Scan = cub::BlockScan<uint32_t, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
-  static_assert(kBins == 4 * kThreads);
-  uint4& own = as<uint4>(counts.data())[threadIdx.x];
-  uint32_t values[4] = {own.x, own.y, own.z, own.w};
-  Scan(storage).ExclusiveSum(values, values);
-  own = {values[0], values[1], values[2], values[3]};
+  struct alignas(4 * kCounts / kThreads) Share {
+    uint32_t values[kCounts / kThreads];
+  };
+  Share own = as<Share>(counts.data())[threadIdx.x];
+  Scan(storage).ExclusiveSum(own.values, own.values);
+  as<Share>(counts.data())[threadIdx.x] = own;
   __syncthreads();
 #elif !defined(__CUDACC__)
   std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), 0U);
 #endif
 }
 
+// It may write over the keys that it reads.
 template <class Source>
 struct SortTile {
   struct Shared {
-    std::array<uint32_t, kBins> next;
+    std::array<uint32_t, kTileBins> next;
     std::array<uint32_t, kTile> sorted;
   };
 
@@ -177,7 +208,7 @@ struct SortTile {
         const uint32_t key = bucket_of(std::min(point, tile.points - 1));
         keys[thread][i] = point < tile.points ? key : kNoBucket;
       }
-      for (uint32_t bin = thread; bin < kBins; bin += kThreads) shared.next[bin] = 0;
+      for (uint32_t bin = thread; bin < kTileBins; bin += kThreads) shared.next[bin] = 0;
     });
     block.each([&](uint32_t thread) {
       FILPROVE_UNROLL
@@ -191,15 +222,14 @@ struct SortTile {
       for (uint32_t i = 0; i < kTile / kThreads; ++i) {
         const uint32_t key = keys[thread][i];
         if (key == kNoBucket) continue;
-        const uint32_t low = key % kCountedBuckets;
         shared.sorted[atomic_add(counter(key), 1)] =
-            (key & kNegated) | (low * kTile) | ((i * kThreads) + thread);
+            tiles.entry(key, (key & kNegated) | ((i * kThreads) + thread));
       }
     });
 
     // Each counter now stands at the end of its bin.
     const uint32_t bins = 1U << tiles.bin_bits;
-    uint16_t* starts = tiles.starts_of(group, number);
+    uint32_t* starts = tiles.starts_of(group, number);
     uint32_t* entries = tiles.entries_of(group, tile);
     block.each([&](uint32_t thread) {
       for (uint32_t bin = thread; bin <= bins; bin += kThreads) {
@@ -211,7 +241,62 @@ struct SortTile {
   }
 
   Source source;
-  Tiles tiles;
+  Tiles<kTile> tiles;
+};
+
+// One coarse bin of one long tile.
+struct JoinTiles {
+  // The rest of a fuller bin is written entry by entry.
+  static constexpr uint32_t kRoom = 11 << 10;
+  static_assert(kThreads == 1U << (SortPlan::kMaxBinBits - SortPlan::kCoarseBits));
+  struct Shared {
+    std::array<uint32_t, kThreads> next;
+    uint32_t before;  // the long tile's entries in earlier coarse bins
+    std::array<uint32_t, kRoom> sorted;
+  };
+
+  FILPROVE_HOST_DEVICE void operator()(const SortBlock& block) const {
+    Shared& shared = *as<Shared>(block.shared);
+    const uint32_t ranges = from.layout.groups() << from.bin_bits;
+    const uint32_t number = block.index / ranges;
+    const Range range = from.range(block.index % ranges, 0);
+    const Tile tile = to[number];
+    const uint32_t first_tile = (tile.merged ? from.own_tiles() : 0) + (tile.first / kTile);
+    const uint32_t tiles = (tile.points + kTile - 1) / kTile;
+    const uint32_t low_bits = to.layout.bits(range.group) - to.bin_bits;
+
+    block.each([&](uint32_t thread) { shared.next[thread] = shared.before = 0; });
+    block.each_below(tiles, [&](uint32_t i) {
+      atomic_add(shared.before, from.starts_of(range.group, first_tile + i)[range.bin]);
+    });
+    from.for_entries(block, range, first_tile, tiles, 0, [&](uint32_t bucket, uint32_t) {
+      atomic_add(shared.next[bucket >> low_bits], 1);
+    });
+    exclusive_sum(shared.next);
+
+    uint32_t* entries = to.entries_of(range.group, tile) + shared.before;
+    const uint32_t coarse = range.bin * range.buckets;
+    from.for_entries(block, range, first_tile, tiles, 0, [&](uint32_t bucket, uint32_t reference) {
+      const uint32_t at = atomic_add(shared.next[bucket >> low_bits], 1);
+      if (at < kRoom) {
+        shared.sorted[at] = to.entry(coarse + bucket, reference);
+      } else {
+        entries[at] = to.entry(coarse + bucket, reference);
+      }
+    });
+
+    const uint32_t bins = 1U << (to.bin_bits - from.bin_bits);
+    uint32_t* starts = to.starts_of(range.group, number) + (range.bin * bins);
+    block.each([&](uint32_t thread) {
+      if (thread < bins) starts[thread + 1] = shared.before + shared.next[thread];
+      if (thread == 0 && range.bin == 0) starts[0] = 0;
+      const uint32_t staged = std::min(shared.next[bins - 1], +kRoom);
+      for (uint32_t i = thread; i < staged; i += kThreads) entries[i] = shared.sorted[i];
+    });
+  }
+
+  Tiles<kTile> from;
+  Tiles<kLongTile> to;
 };
 
 // A bucket's entries make as many pieces as leave some for its own chain.
@@ -229,6 +314,7 @@ struct Split {
   uint32_t own;
 };
 
+template <uint32_t kPoints>
 struct CountBuckets {
   struct Shared {
     Schedule::Table of_length;
@@ -237,11 +323,11 @@ struct CountBuckets {
 
   FILPROVE_HOST_DEVICE void operator()(const SortBlock& block) const {
     Shared& shared = *as<Shared>(block.shared);
-    const Tiles::Range range = tiles.range(block.index, joined);
+    const Range range = tiles.range(block.index, joined);
     block.each_below(shared.of_length.size() + range.buckets,
                      [&](uint32_t i) { as<uint32_t>(block.shared)[i] = 0; });
-    tiles.for_entries<4>(block, range,
-                         [&](uint32_t bucket, uint32_t) { atomic_add(shared.entries[bucket], 1); });
+    tiles.for_entries(block, range,
+                      [&](uint32_t bucket, uint32_t) { atomic_add(shared.entries[bucket], 1); });
     block.each_below(range.buckets, [&](uint32_t bucket) {
       counts[range.first_bucket + bucket] = shared.entries[bucket];
       Split(shared.entries[bucket], longest).tally(shared.of_length);
@@ -252,7 +338,7 @@ struct CountBuckets {
     });
   }
 
-  Tiles tiles;
+  Tiles<kPoints> tiles;
   uint32_t joined;
   uint32_t longest;
   uint32_t* counts;
@@ -275,8 +361,8 @@ struct CompleteSchedule {
 
 // A bin's chains of one length get consecutive numbers. So it first lays out its own chains in
 // shared memory, by a schedule of their own, and then writes them in whole lines.
+template <uint32_t kPoints>
 struct PlaceBin {
-  static constexpr size_t kSharedBytes = 48 << 10;
   struct Tables {
     Schedule own;
     Schedule::Table shift;  // from a chain's number in the bin to that in the pass, by its length
@@ -289,14 +375,14 @@ struct PlaceBin {
   };
 
   FILPROVE_HOST_DEVICE void operator()(const SortBlock& block) const {
-    const Tiles::Range range = tiles.range(block.index, 0);
+    const Range range = tiles.range(block.index, 0);
     Tables& tables = *as<Tables>(block.shared);
     auto* buckets = as<Bucket>(&tables + 1);
     auto* staged = as<uint32_t>(buckets + range.buckets);
     const uint32_t room = (kSharedBytes / sizeof(uint32_t)) - (staged - as<uint32_t>(&tables));
     number_chains(block, range, tables, buckets);
 
-    tiles.for_entries<2>(block, range, [&](uint32_t index, uint32_t reference) {
+    tiles.for_entries(block, range, [&](uint32_t index, uint32_t reference) {
       Bucket& bucket = buckets[index];
       const uint32_t place = atomic_add(bucket.filled, 1);
       if (place < longest) {
@@ -326,7 +412,7 @@ struct PlaceBin {
   }
 
   // In place of its count, a bucket with pieces gets the number of the first.
-  FILPROVE_HOST_DEVICE void number_chains(const SortBlock& block, const Tiles::Range& range,
+  FILPROVE_HOST_DEVICE void number_chains(const SortBlock& block, const Range& range,
                                           Tables& tables, Bucket* buckets) const {
     Schedule& own = tables.own;
     block.each_below(longest + 1, [&](uint32_t i) {
@@ -357,7 +443,7 @@ struct PlaceBin {
     block.each_below(longest, [&](uint32_t i) { tables.shift[i + 1] -= own.next_number[i + 1]; });
   }
 
-  Tiles tiles;
+  Tiles<kPoints> tiles;
   uint32_t longest;
   uint32_t* counts;
   Schedule* schedule;
@@ -365,27 +451,39 @@ struct PlaceBin {
   uint32_t* references;
 };
 
-template <class Source>
-void enqueue_sort(Stream& stream, const SortPlan& plan, const MsmBuffers& buffers,
-                  const Source& source, uint32_t points, uint32_t merged) {
-  const Tiles tiles{plan.layout, plan.bin_bits,   points,
-                    merged,      buffers.entries, buffers.bin_starts};
-  stream.clear(buffers.schedule, sizeof(Schedule));
-  launch_blocks<2, kThreads>(stream, tiles.count() * plan.layout.groups(),
-                             sizeof(typename SortTile<Source>::Shared),
-                             SortTile<Source>{source, tiles});
-
+template <uint32_t kPoints>
+void enqueue_chains(Stream& stream, const SortPlan& plan, const MsmBuffers& buffers,
+                    const Tiles<kPoints>& tiles) {
   // Counting needs so little shared memory that a block can read longer stretches.
   const uint32_t low_bits = plan.layout.most_bits() - plan.bin_bits;
   const uint32_t joined = std::min({2U, plan.bin_bits, SortPlan::kMaxLowBits - low_bits});
   launch_blocks<4, kThreads>(
-      stream, plan.bins() >> joined, sizeof(CountBuckets::Shared),
-      CountBuckets{tiles, joined, plan.longest_chain, buffers.counts, buffers.schedule});
+      stream, plan.bins() >> joined, sizeof(typename CountBuckets<kPoints>::Shared),
+      CountBuckets<kPoints>{tiles, joined, plan.longest_chain, buffers.counts, buffers.schedule});
   launch_blocks<1, kBlockThreads>(stream, 1, sizeof(Schedule),
                                   CompleteSchedule{buffers.schedule, plan.longest_chain});
-  launch_blocks<4, kThreads>(stream, plan.bins(), PlaceBin::kSharedBytes,
-                             PlaceBin{tiles, plan.longest_chain, buffers.counts, buffers.schedule,
-                                      buffers.bucket_of, buffers.references});
+  launch_blocks<4, kThreads>(
+      stream, plan.bins(), kSharedBytes,
+      PlaceBin<kPoints>{tiles, plan.longest_chain, buffers.counts, buffers.schedule,
+                        buffers.bucket_of, buffers.references});
+}
+
+template <class Source>
+void enqueue_sort(Stream& stream, const SortPlan& plan, const MsmBuffers& buffers,
+                  const Source& source, uint32_t points, uint32_t merged) {
+  uint32_t* const entries = plan.joins_tiles() ? buffers.references : buffers.entries;
+  const Tiles<kTile> tiles{plan.layout, plan.tile_bin_bits(), points, merged,
+                           entries,     buffers.tile_starts};
+  stream.clear(buffers.schedule, sizeof(Schedule));
+  launch_blocks<2, kThreads>(stream, tiles.count() * plan.layout.groups(),
+                             sizeof(typename SortTile<Source>::Shared),
+                             SortTile<Source>{source, tiles});
+  if (!plan.joins_tiles()) return enqueue_chains(stream, plan, buffers, tiles);
+  const Tiles<kLongTile> joined{plan.layout, plan.bin_bits,   points,
+                                merged,      buffers.entries, buffers.long_tile_starts};
+  launch_blocks<4, kThreads>(stream, joined.count() * plan.layout.groups() << tiles.bin_bits,
+                             sizeof(JoinTiles::Shared), JoinTiles{tiles, joined});
+  enqueue_chains(stream, plan, buffers, joined);
 }
 
 }  // namespace

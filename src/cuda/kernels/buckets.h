@@ -16,7 +16,8 @@ struct ChainWork {
   ChainLoad load;
   const std::byte* points;
   std::byte* buckets;
-  bool affine;  // the coordinates of buckets and partial sums, else XYZZ
+  bool affine;    // the coordinates of buckets and partial sums, else XYZZ
+  bool is_first;  // the buckets are still empty
 };
 
 // On a multiprocessor of the selected device.

@@ -44,10 +44,16 @@ FILPROVE_HOST_DEVICE void fetch_scattered(T* slots, uint32_t thread, const T* fr
 #endif
 }
 
+// Call right after the fetches: the wait would also be for any load that came in between.
+FILPROVE_HOST_DEVICE void close_fetches() {
+#ifdef __CUDA_ARCH__
+  __pipeline_commit();
+#endif
+}
+
 // Waits for all that the warp has fetched.
 FILPROVE_HOST_DEVICE void await_fetches() {
 #ifdef __CUDA_ARCH__
-  __pipeline_commit();
   __pipeline_wait_prior(0);
   __syncwarp();
 #endif

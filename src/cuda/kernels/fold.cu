@@ -108,7 +108,7 @@ void enqueue_fold(Stream& stream, const MsmPlan& plan, const MsmBuffers& buffers
     stream.clear(buffers.schedule, sizeof(Schedule));
     launch(stream, folded.size(),
            ListChains{layout, folded, plan.fold_bits, buffers.schedule, buffers.references});
-    const ChainWork work{plan, buffers, plan.fold_load(), buffers.buckets, nullptr, true};
+    const ChainWork work{plan, buffers, plan.fold_load(), buffers.buckets, nullptr, true, true};
     for (uint32_t part = 0; part < work.load.parts; ++part) {
       enqueue_affine_chains<Group>(stream, work, part);
     }

@@ -11,6 +11,7 @@
 #include "cuda/arith/fixed_factor.h"
 #include "cuda/kernels/cache_hints.h"
 #include "cuda/kernels/ntt_tile.h"
+#include "cuda/kernels/views.h"
 
 namespace filprove::cuda {
 namespace {
@@ -88,12 +89,14 @@ struct Pass {
   bool is_last = false;  // results are reduced
   const Scalar* times = nullptr;
   Scalar* subtract_from = nullptr;
+  const int8_t* codes = nullptr;  // in a first pass
+  const Fr* small_values = nullptr;
 };
 
 // Into reversed order, out of it, or one after the other. kScales: there may be column factors.
 // kWhole: the digit has all nine bits. The last stage and the store need no barrier between them,
 // as a warp keeps to the same points.
-template <bool kToReversed, bool kFromReversed, bool kScales, bool kWhole>
+template <bool kToReversed, bool kFromReversed, bool kScales, bool kWhole, bool kCoded = false>
 struct RunPass : Pass {
   using Pair = std::array<Scalar::Integer, 2>;
   static constexpr uint32_t kLastDigit = kFromReversed ? 0 : 2;
@@ -143,11 +146,24 @@ struct RunPass : Pass {
   // a second set of matrices in the L1 cache.
   template <class Part>
   FILPROVE_HOST_DEVICE void load_values(uint32_t first, Part& part) const {
-    part.fill([&](uint32_t lane, uint32_t slot) {
+    const auto place = [&](uint32_t lane, uint32_t slot) {
       uint32_t at = offset(part.first_point(lane)) + offset(slot * Part::kSlotStep);
       if (kToReversed && kFromReversed) at = (0 - at) & ((1U << active()) - 1);
-      at += first + (lane % 2 * column_step);
-      return load_once(as<const Quad>(values) + ((2 * at) + (lane / 2 % 2)));
+      return at + first + (lane % 2 * column_step);
+    };
+    const auto from_vector = [&](uint32_t lane, uint32_t slot) {
+      return load_once(as<const Quad>(values) + ((2 * place(lane, slot)) + (lane / 2 % 2)));
+    };
+    if (!kCoded) return part.fill(from_vector);
+    PerLane<std::array<int8_t, 8>> own;
+    each_lane([&](uint32_t lane) {
+      FILPROVE_UNROLL
+      for (uint32_t slot = 0; slot < 8; ++slot) own[lane][slot] = codes[place(lane, slot)];
+    });
+    part.fill([&](uint32_t lane, uint32_t slot) {
+      const int8_t code = own[lane][slot];
+      if (code == kInVector) return from_vector(lane, slot);
+      return load_kept(as<Quad>(small_values + static_cast<uint8_t>(code)) + (lane / 2 % 2));
     });
   }
 
@@ -271,6 +287,13 @@ void enqueue(Stream& stream, const Pass& pass) {
     launch_blocks<kNttBlocks, kWarps * kLanes>(stream, pass.tiles, sizeof(Tile), kernel,
                                                pass.blocks);
   };
+  if constexpr (kToReversed) {
+    if (pass.codes != nullptr && pass.levels == kDigitBits && !kFromReversed &&
+        pass.before.low_powers == nullptr) {
+      return start(RunPass<true, false, false, true, true>{pass});
+    }
+    if (pass.codes != nullptr) return start(RunPass<true, kFromReversed, true, false, true>{pass});
+  }
   if (pass.levels < kDigitBits) {
     start(RunPass<kToReversed, kFromReversed, kToReversed, false>{pass});
   } else if (pass.before.low_powers != nullptr) {
@@ -330,8 +353,10 @@ Pass pass_up(const NttRoot& root, uint32_t digit, Fr* values, const Fr* times = 
 }
 
 // Interpolates, scales the coefficients and evaluates again.
-void enqueue_there_and_back(Stream& stream, const NttDomain& domain, Fr* values,
-                            const ColumnFactor& by_column, const Twist& by_point, const Fr* times) {
+void enqueue_there_and_back(
+    Stream& stream, const NttDomain& domain, Fr* values, const ColumnFactor& by_column,
+    const Twist& by_point, const Fr* times, const int8_t* codes = nullptr,
+    const std::function<void()>& pause = [] {}) {
   const uint32_t highest = highest_digit(domain.forward);
   const uint32_t outer_bits = domain.forward.digit_bits(2);
   const uint32_t slice_bits = std::min(domain.slice_bits, outer_bits);
@@ -339,7 +364,16 @@ void enqueue_there_and_back(Stream& stream, const NttDomain& domain, Fr* values,
   innermost.before = by_column;
   innermost.between = by_point;
 
-  if (highest == 2) enqueue<true, false>(stream, pass_down(domain.inverse, 2, values));
+  const auto inwards = [&](uint32_t digit, Pass pass) {
+    pass.codes = digit == highest ? codes : nullptr;
+    pass.small_values = domain.small_values;
+    return pass;
+  };
+
+  if (highest == 2) {
+    enqueue<true, false>(stream, inwards(2, pass_down(domain.inverse, 2, values)));
+    pause();
+  }
   for (uint32_t first = 0; first < 1U << outer_bits; first += 1U << slice_bits) {
     const auto sliced = [&](Pass pass) {
       pass.outer_bits = slice_bits;
@@ -347,12 +381,15 @@ void enqueue_there_and_back(Stream& stream, const NttDomain& domain, Fr* values,
       pass.tiles >>= outer_bits - slice_bits;
       return pass;
     };
-    if (highest > 0) enqueue<true, false>(stream, sliced(pass_down(domain.inverse, 1, values)));
-    enqueue<true, true>(stream, sliced(innermost));
+    if (highest > 0)
+      enqueue<true, false>(stream, sliced(inwards(1, pass_down(domain.inverse, 1, values))));
+    enqueue<true, true>(stream, sliced(inwards(0, innermost)));
     if (highest > 0)
       enqueue<false, true>(stream, sliced(pass_up(domain.forward, 1, values, times)));
   }
-  if (highest == 2) enqueue<false, true>(stream, pass_up(domain.forward, 2, values, times));
+  if (highest < 2) return;
+  pause();
+  enqueue<false, true>(stream, pass_up(domain.forward, 2, values, times));
 }
 
 }  // namespace
@@ -382,12 +419,13 @@ void enqueue_onto_coset(Stream& stream, const NttDomain& domain, Fr* values, con
                          coset_points(domain.forward), times);
 }
 
-void enqueue_derivative(Stream& stream, const NttDomain& domain, Fr* values) {
+void enqueue_derivative(Stream& stream, const NttDomain& domain, Fr* values, const int8_t* codes,
+                        const std::function<void()>& pause) {
   // A middle pass takes the constant along with its own factors.
   NttDomain scaled = domain;
   scaled.inverse.low_powers = domain.unit_powers;
   const ColumnFactor constant{highest_digit(domain.inverse) < 2 ? domain.unit_powers : nullptr};
-  enqueue_there_and_back(stream, scaled, values, constant, {}, nullptr);
+  enqueue_there_and_back(stream, scaled, values, constant, {}, nullptr, codes, pause);
 }
 
 }  // namespace filprove::cuda

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "base/portable.h"
 #include "cuda/device/runtime.h"
@@ -49,6 +50,7 @@ struct NttDomain {
   NttRoot forward;                            // c = 1 / n
   NttRoot inverse;                            // c = 1
   const FactorMatrix* unit_powers = nullptr;  // inverse.low_powers over n and the Montgomery radix
+  const Fr* small_values = nullptr;  // each integer of a byte, at that byte read as unsigned
   // The inner passes of a pair of transforms finish 2^slice_bits values of the highest digit before
   // they go on, so that those can stay in a large L2 cache.
   uint32_t slice_bits = NttRoot::kDigitBits;
@@ -77,7 +79,10 @@ void enqueue_from_reversed(Stream& stream, const NttRoot& root, Fr* values);
 // Its values on the coset; if `times` is given, each multiplied by the one at its place there.
 void enqueue_onto_coset(Stream& stream, const NttDomain& domain, Fr* values,
                         const Fr* times = nullptr);
-// The values of X d/dX of it, as plain integers.
-void enqueue_derivative(Stream& stream, const NttDomain& domain, Fr* values);
+// The values of X d/dX of it, as plain integers. For `codes`, see kInVector. It calls `pause`
+// before and after the inner passes.
+void enqueue_derivative(
+    Stream& stream, const NttDomain& domain, Fr* values, const int8_t* codes = nullptr,
+    const std::function<void()>& pause = [] {});
 
 }  // namespace filprove::cuda

@@ -127,7 +127,11 @@ struct Evaluate {
   FILPROVE_HOST_DEVICE void small(const RowRange& range, uint32_t row) const {
     const auto rows = InstanceRows::around(range, row);
     const SmallRow terms = rows.small(side, row);
-    if (terms.is_small) out[row] = times_integer(Scalar::one(), rows.value(terms));
+    const int32_t value = rows.value(terms);
+    const bool is_coded =
+        codes != nullptr && terms.is_small && value > kInVector && value <= INT8_MAX;
+    if (codes != nullptr) codes[row] = is_coded ? static_cast<int8_t>(value) : kInVector;
+    if (terms.is_small && !is_coded) out[row] = times_integer(Scalar::one(), value);
   }
 
   template <class Sum>
@@ -139,6 +143,7 @@ struct Evaluate {
 
   r1cs::Side side;
   Scalar* out;
+  int8_t* codes;
 };
 
 struct CrossTerms {
@@ -278,8 +283,8 @@ void enqueue(Stream& stream, const RowRange& rows, const Job& job) {
 
 }  // namespace
 
-void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out) {
-  enqueue(stream, rows, Evaluate{side, as<Scalar>(out)});
+void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out, int8_t* codes) {
+  enqueue(stream, rows, Evaluate{side, as<Scalar>(out), codes});
 }
 
 void enqueue_slope_rows(Stream& stream, const RowRange& rows, uint32_t* kept, uint32_t* counts) {

@@ -18,8 +18,10 @@ struct RowRange {
   bool takes_general = true;
 };
 
-// out[i] = the value of that side of row i.
-void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out);
+// out[i] = the value of that side of row i. With `codes`, only where codes[i] becomes kInVector,
+// and not that value.
+void enqueue_rows(Stream& stream, const RowRange& rows, r1cs::Side side, Fr* out,
+                  int8_t* codes = nullptr);
 
 // Sets a bit in `kept` for each row in which the cross terms need b_slope, and counts each word's
 // bits. Both arrays get rows.end / 32 + 1 words; rows.begin must be zero. Reads only bits.

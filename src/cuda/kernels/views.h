@@ -78,6 +78,14 @@ struct ScalarsView {
   static constexpr uint64_t words_for(uint64_t count) {
     return (count + kTile - 1) / kTile * kTile * kWords;
   }
+  // Those of the tiles before this scalar's.
+  static constexpr uint64_t words_before(uint64_t scalar) {
+    return scalar / kTile * kTile * kWords;
+  }
+  // Of the tiles that hold these scalars.
+  static constexpr uint64_t bytes_of_tiles(uint64_t first, uint64_t end) {
+    return sizeof(uint32_t) * (words_for(end) - words_before(first));
+  }
   static FILPROVE_HOST_DEVICE size_t place(size_t scalar, uint32_t word) {
     return (scalar / kTile * kTile * kWords) + (word * kTile) + (scalar % kTile);
   }
@@ -107,6 +115,10 @@ struct StashView {
   const uint32_t* kept = nullptr;  // a bit for each row; null if all are kept
   const uint32_t* kept_before = nullptr;
 };
+
+// Nearly all of a circuit of bits has small integers for the values of its rows. So they go from
+// the rows' kernel to the first transform as a byte each, and the vector holds only the others.
+inline constexpr int8_t kInVector = INT8_MIN;
 
 // Consecutive points of a query, in Montgomery form.
 struct Run {

@@ -75,7 +75,10 @@ NttDomain place_domain(unsigned log_size, Step* step, Arena& arena) {
   const Fr unit = Fr(1U << log_size).inverse() * std::bit_cast<Fr>(Fr::Limbs{1});
   return {place_root(upload, log_size, false), place_root(upload, log_size, true),
           powers(upload, log_size > 2 * NttRoot::kDigitBits ? kRadix : 1,
-                 Fr::root_of_unity(log_size + 1).inverse(), unit)};
+                 Fr::root_of_unity(log_size + 1).inverse(), unit),
+          upload.make<Fr>(256, [](std::span<Fr> table) {
+            for (uint32_t i = 0; i < table.size(); ++i) table[i] = i < 128 ? Fr(i) : -Fr(256 - i);
+          })};
 }
 
 }  // namespace filprove::cuda

@@ -7,6 +7,20 @@
 namespace filprove::cuda {
 namespace {
 
+Placement placement_of(const Device& device, const r1cs::Circuit& circuit, bool derived) {
+  const auto bytes = [&](Array array) {
+    return groth16::point_bytes(query_of(array)) * array_size(circuit, array);
+  };
+  return {CircuitSize::of(circuit),
+          derived ? G1Affine::kBytes * circuit.rows : bytes(kArrayH),
+          bytes(kArrayL) + bytes(kArrayA) + bytes(kArrayB),
+          bytes(kFieldsL) + bytes(kFieldsA) + bytes(kFieldsB),
+          device.traits(),
+          device.link_rate(),
+          device.tuning(),
+          derived};
+}
+
 class CudaKey final : public groth16::LoadedKey {
  public:
   CudaKey(Device& device, std::shared_ptr<const groth16::ProvingKey> key)
@@ -79,8 +93,8 @@ class CudaKey final : public groth16::LoadedKey {
       Step step(device_, work, order.partition);
       const Arena arena = enter(step);
       if (order.bits && promised_bytes_ > 0) finish_loading(step, arena);
-      return run_order(step, {circuit_, *tables_, arrays_}, key_->is_derived(), order,
-                       step_plan(arena), arena);
+      return run_order(step, {circuit_, *tables_, arrays_}, key_->derived_version > 0, order,
+                       step_plan(arena, order.second_quotient != nullptr), arena);
     });
   }
 
@@ -104,6 +118,7 @@ class CudaKey final : public groth16::LoadedKey {
     MemoryPlan memory;
     groth16::Tuning tuning;
     Traits traits;
+    bool pairs;
     StepPlan plan;
   };
 
@@ -135,18 +150,10 @@ class CudaKey final : public groth16::LoadedKey {
     return total;
   }
 
-  [[nodiscard]] Placement placement() const {
-    const auto bytes = [&](Array array) {
-      return arrays_[array].source().bytes(arrays_[array].size());
-    };
-    return {CircuitSize::of(circuit_),
-            bytes(kArrayH),
-            bytes(kArrayL) + bytes(kArrayA) + bytes(kArrayB),
-            bytes(kFieldsL) + bytes(kFieldsA) + bytes(kFieldsB),
-            device_.traits(),
-            device_.link_rate(),
-            device_.tuning(),
-            key_->is_derived()};
+  [[nodiscard]] Placement placement(bool pairs) const {
+    Placement key = placement_of(device_, circuit_, key_->derived_version > 0);
+    key.pairs = pairs;
+    return key;
   }
 
   // Plans for all that is free or the key's own, frees what the plan has no place for, and sizes
@@ -159,7 +166,8 @@ class CudaKey final : public groth16::LoadedKey {
     if (planned_ && planned_->still_suits(available, claimed, device_.tuning())) {
       return planned_->plan;
     }
-    const MemoryPlan plan = plan_memory(placement(), available, claimed);
+    const MemoryPlan plan =
+        plan_memory(placement(pairs_quotients(device_, circuit_)), available, claimed);
     planned_ = {available, claimed, device_.tuning(), plan};
     // A proof without a pass over the bits is short, and must not keep H off the card for the
     // others.
@@ -202,11 +210,12 @@ class CudaKey final : public groth16::LoadedKey {
     return scratch;
   }
 
-  const StepPlan& step_plan(const Arena& arena) {
+  const StepPlan& step_plan(const Arena& arena, bool pairs) {
     const MemoryPlan memory{arena.left(), footprint().device_bytes};
-    if (!planned_step_ || planned_step_->memory != memory ||
+    if (!planned_step_ || planned_step_->memory != memory || planned_step_->pairs != pairs ||
         planned_step_->tuning != device_.tuning() || planned_step_->traits != device_.traits()) {
-      planned_step_ = {memory, device_.tuning(), device_.traits(), plan_step(placement(), memory)};
+      planned_step_ = {memory, device_.tuning(), device_.traits(), pairs,
+                       plan_step(placement(pairs), memory)};
     }
     return planned_step_->plan;
   }
@@ -241,6 +250,13 @@ groth16::Needs needs_of(const r1cs::Circuit& circuit) {
   }
   return {{tables + Device::rounded(scratch.least), Device::kStagingBytes},
           {tables + Device::rounded(scratch.ideal) + points, Device::kStagingBytes}};
+}
+
+bool pairs_quotients(const Device& device, const r1cs::Circuit& circuit) {
+  const uint64_t limit = device.info().limit_bytes;
+  const uint64_t taken = device.overhead_bytes() + CircuitTables::bytes(circuit);
+  return should_pair(placement_of(device, circuit, /*derived=*/true),
+                     limit - std::min(limit, taken));
 }
 
 std::unique_ptr<groth16::LoadedKey> load_key(Device& device,

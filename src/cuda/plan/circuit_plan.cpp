@@ -30,6 +30,8 @@ constexpr double kChunkSeconds = 3e-4;
 // Even a hidden copy is charged this share of its time: the link and the host's memory also serve
 // other cards and programs, and are often slower than when they were measured.
 constexpr double kHiddenCopyShare = 0.5;
+// Likewise no link counts as faster than PCIe 4.0 x16.
+constexpr double kMostLinkRate = 24e9;
 // For each element of the domain: a point of H, two vectors, and a little for the ring and tables.
 constexpr uint64_t kSealingBytes = kPointBytes + (2 * sizeof(Fr)) + 8;
 
@@ -72,16 +74,29 @@ uint64_t spilled_bytes(const Placement& key, uint64_t bytes) {
   return less(sizeof(Fr) * (key.circuit.is_mostly_bits ? rows / 2 : rows), room);
 }
 
+// In a pair, each point of H comes with a scalar.
+uint64_t with_scalars(const Placement& key, uint64_t bytes) {
+  return bytes + (key.pairs ? (bytes * sizeof(Fr) / kPointBytes) + (4 * kKiB) : 0);
+}
+
+uint64_t ring_bytes(const Placement& key, uint64_t chunk_bytes) {
+  return 2 * with_scalars(key, chunk_bytes);
+}
+
 // Fills in the time of a step, from that which each of its parts would take alone.
 StepPlan timed(const Placement& key, const MemoryPlan& memory, StepPlan plan) {
   const uint64_t resident = std::min(key.h_bytes, memory.resident_bytes);
   const uint64_t tail = key.h_bytes - resident;
   const bool beside = plan.bits_bytes > 0;
-  const uint64_t side = plan.bits_bytes + (beside || tail > 0 ? 2 * plan.chunk_bytes : 0);
+  const uint64_t side =
+      plan.bits_bytes + (beside || tail > 0 ? ring_bytes(key, plan.chunk_bytes) : 0);
   const uint64_t for_quotient = less(memory.scratch_bytes, beside ? side : 0);
   plan.seconds = kNever;
   if (beside && for_quotient < least_scratch_bytes(key)) return plan;
   const uint64_t budget = less(memory.scratch_bytes, (sizeof(Fr) * key.circuit.domain) + side);
+
+  const uint32_t together = key.pairs ? 2 : 1;
+  const uint64_t tail_copied = with_scalars(key, tail) / together;
 
   // This much of H, in runs of that length.
   const auto shape = [&](uint64_t bytes, uint64_t run_bytes) {
@@ -93,17 +108,19 @@ StepPlan timed(const Placement& key, const MemoryPlan& memory, StepPlan plan) {
   };
   const auto sum_seconds = [&](uint64_t bytes, uint64_t of_bytes, uint64_t run_bytes) {
     if (bytes == 0) return 0.0;
-    return msm_seconds(shape(of_bytes, run_bytes), budget, key.traits, key.tuning) *
+    return msm_seconds(shape(of_bytes, run_bytes), budget / together, key.traits, key.tuning) *
            static_cast<double>(bytes) / static_cast<double>(of_bytes);
   };
-  const auto copy_seconds = [&](double bytes) { return bytes / key.link_rate; };
+  const auto copy_seconds = [&](double bytes) {
+    return bytes / std::min(key.link_rate, kMostLinkRate);
+  };
   const uint64_t chunk = std::min(tail, plan.chunk_bytes);
   double head_sum =
       resident < kPointBytes
           ? 0
           : plan_bands(shape(resident, resident), budget, key.traits, key.tuning).seconds;
   double tail_sum = sum_seconds(tail, tail, chunk);
-  if (resident > 0 && tail > 0 && key.tuning.bands <= 1) {
+  if (resident > 0 && tail > 0 && key.tuning.bands <= 1 && !key.pairs) {
     const double shared_head = sum_seconds(resident, key.h_bytes, resident);
     const double shared_tail = sum_seconds(tail, key.h_bytes, chunk);
     plan.in_bands = head_sum + tail_sum < shared_head + shared_tail;
@@ -119,12 +136,16 @@ StepPlan timed(const Placement& key, const MemoryPlan& memory, StepPlan plan) {
       key.circuit.is_mostly_bits ? static_cast<double>(streamed) / kQuotientsInAProof : 0;
   const double hidden =
       beside ? std::min(slice, kChunksInAStep * static_cast<double>(plan.chunk_bytes)) : 0;
-  const auto late = static_cast<double>(less(tail, beside ? 2 * plan.chunk_bytes : 0));
+  const auto late =
+      static_cast<double>(less(tail_copied, beside ? 2 * plan.chunk_bytes / together : 0));
+  // The next quotient waits until the scalars of the first have left the card.
+  const double saving = copy_seconds(static_cast<double>(with_scalars(key, tail) - tail));
   const double chunks = slice > 0 ? slice / static_cast<double>(plan.chunk_bytes) : 0;
   plan.seconds = std::max(transforms + head_sum + (chunks * kChunkSeconds),
-                          copy_seconds(hidden + static_cast<double>(tail) - late)) +
-                 copy_seconds(slice - hidden) + std::max(tail_sum, copy_seconds(late)) +
-                 (kHiddenCopyShare * copy_seconds(static_cast<double>(tail) + slice));
+                          copy_seconds(hidden + static_cast<double>(tail_copied) - late)) +
+                 copy_seconds(slice - hidden) + (std::max(0.0, saving - head_sum) / 2) +
+                 std::max(tail_sum, copy_seconds(late)) +
+                 (kHiddenCopyShare * copy_seconds(static_cast<double>(tail_copied) + slice));
   return plan;
 }
 
@@ -168,10 +189,12 @@ ScratchSizes scratch_sizes(const CircuitSize& size) {
     return std::max(quotient, witnesses + (2 * smallest_sum)) + kMiB;
   };
   const uint64_t bitmap_of_rows = size.domain / 4;
-  // Two vectors beside a whole PoSt witness, with some to spare. A small domain's MSM has more
-  // windows, so it needs more for each point.
-  return {with(least_stash_bytes(size) + bitmap_of_rows), with(vector),
-          std::max({with(vector), 112 * size.domain,
+  // A byte for each row, on either side: see kernels/rows.h.
+  const uint64_t codes = size.is_mostly_bits ? size.domain : 0;
+  // The ideal holds two vectors beside a whole PoSt witness, or eleven windows of a sealing H in
+  // one pass. A small domain's MSM has more windows, so it needs more for each point.
+  return {with(least_stash_bytes(size) + bitmap_of_rows + codes), with(vector + (2 * codes)),
+          std::max({with(vector + (2 * codes)), (size.is_mostly_bits ? 208 : 112) * size.domain,
                     std::clamp(176 * size.domain, 256 * kMiB, 4096 * kMiB)})};
 }
 
@@ -231,7 +254,7 @@ MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_
   const uint64_t unit = smallest_chunk(key.circuit);
   for (const uint64_t chunk : ladder(unit, 16 * unit)) {
     for (const uint64_t quotient : {sizes.least, sizes.two_vectors}) {
-      choices.push_back(quotient + bits_bytes(key.circuit) + (2 * chunk));
+      choices.push_back(quotient + bits_bytes(key.circuit) + ring_bytes(key, chunk));
     }
   }
   for (const uint64_t points : {key.h_bytes, most_resident})
@@ -254,6 +277,18 @@ MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_
     best_seconds = seconds;
   }
   return best;
+}
+
+// A pair saves a third of the copies of what streams, but its sums have half the memory each.
+bool should_pair(Placement key, uint64_t available) {
+  if (!key.circuit.is_mostly_bits) return false;
+  if (key.tuning.quotients != Tuning::kAuto) return key.tuning.quotients == 2;
+  if (available >= scratch_sizes(key.circuit).least + (key.h_bytes * 3 / 4)) return false;
+  const auto seconds = [&](bool pairs) {
+    key.pairs = pairs;
+    return plan_step(key, plan_memory(key, available, 0)).seconds;
+  };
+  return seconds(true) < seconds(false);
 }
 
 }  // namespace filprove::cuda

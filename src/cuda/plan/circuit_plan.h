@@ -51,6 +51,7 @@ struct Placement {
   double link_rate = 0;  // in bytes a second
   groth16::Tuning tuning;
   bool derived = false;
+  bool pairs = false;  // see prove/step_schedule.h
 };
 
 struct MemoryPlan {
@@ -64,7 +65,7 @@ struct MemoryPlan {
 // or `least_scratch`, even if that is more than there is.
 MemoryPlan plan_memory(const Placement& key, uint64_t available, uint64_t least_scratch);
 
-// For the step of one quotient.
+// For the step of a quotient. The time is for one, also in a pair.
 struct StepPlan {
   uint64_t chunk_bytes = 0;  // of each of the ring's two buffers
   // If not zero, the ring and this much for the pass over the bits lie beside the quotient's
@@ -78,6 +79,10 @@ struct StepPlan {
 };
 
 StepPlan plan_step(const Placement& key, const MemoryPlan& memory);
+
+// Whether two quotients should share each reading of H, with this much memory for the key and the
+// scratch area. It does not look at key.pairs.
+bool should_pair(Placement key, uint64_t available);
 
 // For a ring that serves one sum, of which this much streams, in an arena of this size.
 uint64_t chunk_bytes(uint64_t streamed_bytes, uint64_t arena_bytes, const groth16::Tuning& tuning);

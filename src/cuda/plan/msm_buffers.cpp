@@ -12,13 +12,17 @@ namespace {
 // The last wave's shares should have batches of at least this many rows, for the inversions to be
 // cheap.
 constexpr uint32_t kFewestRows = 8;
-// A launch gives each thread at most this many additions: some 60 ms in G1 on an H100.
+// A launch gives each thread at most this many additions: some 60 ms in G1 on an H100. One in a
+// single wave has no short batches at its end, so it loses nothing by being shorter.
 constexpr uint64_t kMaxSteps = 4096;
+constexpr uint64_t kMaxStepsInOneWave = 2304;
 
 ChainLoad load_of(const MsmPlan& plan, uint32_t longest, uint64_t entries, uint32_t pieces,
                   uint32_t chains) {
   const auto parts = static_cast<uint32_t>(std::clamp<uint64_t>(
-      divide_up(entries, kMaxSteps * plan.threads), 1, Schedule::kMaxLaunches));
+      divide_up(static_cast<uint64_t>(plan.share * entries),
+                (plan.waves == 1 ? kMaxStepsInOneWave : kMaxSteps) * plan.threads),
+      1, Schedule::kMaxLaunches));
   const uint32_t rows = (chains > pieces ? chains - pieces : chains) / parts / plan.threads;
   const uint32_t waves = std::clamp<uint32_t>(std::bit_width(rows / kFewestRows), 1, 6);
   return {longest, pieces, chains, plan.waves > 0 ? plan.waves : waves, parts};
@@ -56,8 +60,9 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
   const BucketLayout& layout = plan.sort.layout;
   const uint64_t scalars = plan.merge ? uint64_t{layout.sets} * plan.pass_points : 0;
   const uint64_t merged = uint64_t{layout.sets} * plan.merged_points();
-  const uint64_t tiles = divide_up(plan.pass_points, SortPlan::kTilePoints) +
-                         divide_up(plan.merged_points(), SortPlan::kTilePoints);
+  const auto tiles = [&](uint32_t size) {
+    return divide_up(plan.pass_points, size) + divide_up(plan.merged_points(), size);
+  };
   const uint64_t most_entries = uint64_t{plan.pass_points + plan.merged_points()} * layout.groups();
   const ChainLoad pass = plan.load(plan.sort, most_entries);
   const ChainLoad merging = plan.merge ? plan.load(*plan.merge, scalars) : ChainLoad{};
@@ -86,9 +91,17 @@ MsmBuffers::MsmBuffers(const MsmPlan& plan, Arena& arena) {
   scan = uses[0].take<uint32_t>(plan.merge ? Stream::scratch_bytes(scalars + 1) / 4 : 0);
 
   const uint64_t bins = std::max(plan.sort.bins(), plan.merge ? plan.merge->bins() : 0);
+  const auto in_a_tile = [](const SortPlan& sort) {
+    return sort.layout.groups() << sort.tile_bin_bits();
+  };
+  const uint64_t tile_bins =
+      std::max(in_a_tile(plan.sort), plan.merge ? in_a_tile(*plan.merge) : 0);
   entries = uses[1].take<uint32_t>(most_entries);
   counts = uses[1].take<uint32_t>(std::max<uint64_t>(layout.size(), merged));
-  bin_starts = uses[1].take<uint16_t>(tiles * (bins + layout.groups()));
+  tile_starts =
+      uses[1].take<uint32_t>(tiles(SortPlan::kTilePoints) * (tile_bins + layout.groups()));
+  long_tile_starts =
+      uses[1].take<uint32_t>(tiles(SortPlan::kLongTilePoints) * (bins + layout.groups()));
 
   begun = points(uses[2], affine_chains > 0 ? uint64_t{plan.batch} * plan.threads : 0);
 

@@ -25,22 +25,23 @@ constexpr double kG2Factor = 3;
 constexpr double kAffineTraffic = 456;
 constexpr double kUsableBandwidth = 0.75;
 // Fitted to kernels_bench on an H100, from 2^20 to 2^27 points.
-constexpr double kAffineAddition = 6;
+constexpr double kAffineAddition = 5.85;
 constexpr double kMixedAddition = 9.2;
-constexpr double kAffineChain = 5;  // fetching and storing its bucket
-constexpr double kSortedEntry = 0.35;
-constexpr double kUnstagedEntry = 1.0;  // more, for one that finds its bin's shared memory full
+constexpr double kAffineChain = 3;  // fetching and storing its bucket
+constexpr double kSortedEntry = 0.45;
 constexpr double kSortedBucket = 0.5;
-// These three are for each of the device's threads.
-constexpr double kSweep = 6;           // its share of an inversion
-constexpr double kSweepWait = 20;      // the whole inversion, when no other block has work
-constexpr double kPassOverhead = 100;  // launches and half-empty kernels
+constexpr double kBesideAnother = 0.98;  // of the additions, whose waits the other stream fills
+// These four are for each of the device's threads.
+constexpr double kSweep = 16;           // its share of an inversion
+constexpr double kSweepWait = 20;       // the whole inversion, when no other block has work
+constexpr double kPassOverhead = 100;   // launches and half-empty kernels
+constexpr double kBandOverhead = 1400;  // of two streams, which fall out of step at a fold
 // Counted in real witnesses: the least share of repeated values, which is WindowPoSt's.
 constexpr double kRepeatedShare = 0.14;
 constexpr double kHashedScalar = 1.5;
 
 constexpr uint32_t kSignedScalarBits = 255;
-constexpr uint32_t kMaxBucketBits = SortPlan::kMaxBinBits + SortPlan::kMaxLowBits;
+constexpr uint32_t kMaxBucketBits = 23;
 // Chain numbers and references are 32-bit, and a table of equal scalars has 26 for each.
 constexpr uint64_t kMaxEntries = uint64_t{1} << 30;
 constexpr uint64_t kMaxBuckets = uint64_t{1} << 28;
@@ -53,9 +54,16 @@ constexpr uint32_t kMinPointsForBands = 1 << 22;
 
 class Planner {
  public:
-  // With `band`, for just those windows.
+  struct Band {
+    auto operator<=>(const Band&) const = default;
+
+    uint32_t bits;
+    uint32_t windows;
+    uint32_t streams;  // with two, the other's kernels take up what this one's leave idle
+  };
+
   Planner(const MsmShape& shape, uint64_t budget, const Traits& traits, const Tuning& tuning,
-          std::optional<Windows> band = {})
+          std::optional<Band> band = {})
       : shape_(shape),
         budget_(budget),
         traits_(traits),
@@ -84,6 +92,7 @@ class Planner {
   static bool allows(int64_t setting, bool choice) {
     return setting == Tuning::kAuto || (setting > 0) == choice;
   }
+  [[nodiscard]] bool is_alone() const { return !band_ || band_->streams == 1; }
   [[nodiscard]] bool may_merge(bool merge, uint32_t points) const {
     if (!shape_.repeats || shape_.bits) return !merge;
     return allows(tuning_.merge_equal, merge) &&
@@ -91,7 +100,7 @@ class Planner {
   }
 
   [[nodiscard]] std::vector<BucketLayout> layouts() const {
-    if (band_) return {{*band_, 1}};
+    if (band_) return {{{band_->bits, band_->windows}, 1}};
     std::vector<BucketLayout> choices;
     const uint32_t enough = std::bit_width(shape_.points);
     if (shape_.bits) {
@@ -140,15 +149,17 @@ class Planner {
     const uint64_t fitting = (2 * (not_zero >> layout.fewest_bits())) + 16;
     const uint64_t longest =
         affine ? std::max<uint64_t>(fitting, 32) : std::max<uint64_t>(entries / threads_ / 2, 8);
-    MsmPlan plan{.point_bytes = shape_.point_bytes,
-                 .pass_points = points,
-                 .sort = SortPlan::of(layout, uint64_t{points} * layout.groups(),
-                                      std::min<uint64_t>(longest, Schedule::kLongestChain)),
-                 .affine = affine,
-                 .fold_bits = affine ? std::min(kFoldBits, layout.fewest_bits() / 2) : 0,
-                 .threads = threads_,
-                 .waves = static_cast<uint32_t>(std::max<int64_t>(tuning_.affine_waves, 0)),
-                 .xyzz_blocks = static_cast<uint32_t>(std::max<int64_t>(tuning_.xyzz_blocks, 0))};
+    MsmPlan plan{
+        .point_bytes = shape_.point_bytes,
+        .pass_points = points,
+        .sort = SortPlan::of(layout, uint64_t{points} * layout.groups(),
+                             std::min<uint64_t>(longest, Schedule::kLongestChain)),
+        .affine = affine,
+        .fold_bits = affine ? std::min(kFoldBits, layout.fewest_bits() / 2) : 0,
+        .threads = threads_,
+        .waves = static_cast<uint32_t>(std::max<int64_t>(tuning_.affine_waves, is_alone() ? 0 : 1)),
+        .xyzz_blocks = static_cast<uint32_t>(std::max<int64_t>(tuning_.xyzz_blocks, 0)),
+        .share = shape_.share};
     // Sums by the high bits are needed only for a window.
     const bool low_bits_suffice = shape_.bits && shape_.sets + plan.fold_bits <= layout.most_bits();
     plan.fold_directions = affine && !low_bits_suffice ? 2 : 1;
@@ -192,20 +203,18 @@ class Planner {
     const double steady = std::max((entries * kAffineAddition * factor_) + (count * kAffineChain),
                                    traffic + (2 * end_traffic));
     const double batches = std::max<double>(load.waves * load.parts, count / threads_ / plan.batch);
-    const double sweeps = (batches * length * kSweep) + (((1.5 * length) + 8) * kSweepWait);
+    const double inversions = batches * length * kSweep * threads_ * factor_;
+    if (!is_alone()) return (kBesideAnother * steady) + inversions;
     // Blocks end unevenly, by a part of the last wave's share.
-    return (steady * (1 + std::ldexp(0.5, -static_cast<int>(load.waves)))) +
-           (sweeps * threads_ * factor_);
+    return (steady * (1 + std::ldexp(0.5, -static_cast<int>(load.waves)))) + inversions +
+           (((1.5 * length) + 8) * kSweepWait * threads_ * factor_);
   }
 
   [[nodiscard]] double pass_cost(const MsmPlan& plan, const SortPlan& sort, bool affine,
                                  double entries) const {
     const ChainLoad load = plan.load(sort, static_cast<uint64_t>(entries));
-    // Zeros do not lengthen a pass: its gathers slow down as the points spread over more memory.
-    const double unstaged =
-        std::max(0.0, entries - (shape_.share * sort.bins() * SortPlan::kBinEntries));
-    return (entries * kSortedEntry) + (unstaged * kUnstagedEntry) +
-           (sort.layout.size() * kSortedBucket) + (threads_ * kPassOverhead * factor_) +
+    return (entries * kSortedEntry) + (sort.layout.size() * kSortedBucket) +
+           (threads_ * kPassOverhead * factor_) +
            adding_cost(plan, affine, entries, chains(sort, entries), load) +
            (pieces(sort, entries) * ((kFullAddition * factor_) + (affine ? kInversion : 0)));
   }
@@ -223,11 +232,14 @@ class Planner {
     double fold = left * 2 * kFullAddition * factor_;
     if (plan.affine) {
       fold += adding_cost(plan, true, left * (1U << plan.fold_bits), left, plan.fold_load());
+      if (!is_alone()) fold += kBandOverhead * threads_;
     }
-    // A bucket's first point is only copied, though a step is spent on it.
-    const double copied =
-        -std::expm1(-shape_.share * shape_.points / (1U << plan.sort.layout.most_bits())) *
-        plan.sort.layout.size() * factor_ * (plan.affine ? kAffineAddition / 2 : 0);
+    // A bucket's first point is only copied, though after the first pass a step is spent on it.
+    const auto filled_by = [&](double points) {
+      return -std::expm1(-kept * points / (1U << plan.sort.layout.most_bits()));
+    };
+    const double copied = (filled_by(plan.pass_points) + filled_by(shape_.points)) / 2 *
+                          plan.sort.layout.size() * factor_ * (plan.affine ? kAffineAddition : 0);
     return (pass * std::max(1.0, 1.0 * shape_.points / plan.pass_points)) + fold - copied;
   }
 
@@ -235,7 +247,7 @@ class Planner {
   uint64_t budget_;
   const Traits& traits_;
   const Tuning& tuning_;
-  std::optional<Windows> band_;
+  std::optional<Band> band_;
   uint32_t threads_ = 0;  // for the plan under consideration
   double factor_;
   double products_per_second_;
@@ -276,16 +288,16 @@ BandsPlan plan_bands(const MsmShape& shape, uint64_t budget, const Traits& trait
   if (is_set ? tuning.bands == 1 : shape.points < kMinPointsForBands) return best;
   if (is_set) best.seconds = std::numeric_limits<double>::infinity();
 
-  std::map<std::pair<uint32_t, uint32_t>, Planner> planned;
-  const auto consider = [&](const Windows& all, uint32_t count) {
-    BandsPlan plan;
+  std::map<Planner::Band, Planner> planned;
+  const auto consider = [&](const Windows& all, uint32_t count, uint32_t streams) {
+    BandsPlan plan{.streams = streams};
+    const uint64_t each = budget / streams / Arena::kAlignment * Arena::kAlignment;
     for (uint32_t i = 0; i < count; ++i) {
       const uint32_t first = all.count * i / count;
       const uint32_t end = all.count * (i + 1) / count;
-      const Windows band{all.start(end) - all.start(first), end - first};
+      const Planner::Band band{all.start(end) - all.start(first), end - first, streams};
       const Planner& planner =
-          planned.try_emplace({band.bits, band.count}, shape, budget, traits, tuning, band)
-              .first->second;
+          planned.try_emplace(band, shape, each, traits, tuning, band).first->second;
       if (!planner.best()) return;
       plan.bands.emplace_back(*planner.best()).first_bit = all.start(first);
       plan.seconds += planner.seconds();
@@ -299,7 +311,11 @@ BandsPlan plan_bands(const MsmShape& shape, uint64_t budget, const Traits& trait
   for (uint32_t windows = fewest; windows <= most; ++windows) {
     for (const uint32_t count : is_set ? std::vector{static_cast<uint32_t>(tuning.bands)}
                                        : std::vector{2U, 3U, 4U, 6U, windows}) {
-      consider({kSignedScalarBits, windows}, std::min(count, windows));
+      // An odd band would be left alone at the end.
+      const bool may_pair = tuning.msm_streams == 2 || (tuning.msm_streams != 1 && count % 2 == 0);
+      if (tuning.msm_streams != 2)
+        consider({kSignedScalarBits, windows}, std::min(count, windows), 1);
+      if (may_pair) consider({kSignedScalarBits, windows}, std::min(count, windows), 2);
     }
   }
   return best;

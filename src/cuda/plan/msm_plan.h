@@ -5,7 +5,9 @@
 // it sorts them by bucket into chains (see kernels/chains.h), and adds up each chain.
 //
 // Points that are all on the device can be read several times, once for each band of neighbouring
-// windows. Only one band's buckets then take memory, so a small card can have wider windows.
+// windows. Only one band's buckets then take memory, so a small card can have wider windows. Two
+// bands may be under way at once, on two streams. Each then fills the card as the other's launch
+// ends, so a launch needs no short batches at its end, whose inversions are dear.
 #pragma once
 
 #include <array>
@@ -35,7 +37,11 @@ struct MsmShape {
 // How entries become chains.
 struct SortPlan {
   static constexpr uint32_t kTilePoints = 8192;
-  static constexpr uint32_t kMaxBinBits = 11;
+  // With more bins than this, tiles are first sorted into coarse ones, and then joined.
+  static constexpr uint32_t kMaxTileBinBits = 11;
+  static constexpr uint32_t kCoarseBits = 6;
+  static constexpr uint32_t kLongTilePoints = kTilePoints << kCoarseBits;
+  static constexpr uint32_t kMaxBinBits = 15;
   static constexpr uint32_t kMaxLowBits = 12;
   // A bin with more entries writes the rest to their chains one by one, which is slower.
   static constexpr uint32_t kBinEntries = 8192;
@@ -44,6 +50,8 @@ struct SortPlan {
   static SortPlan of(const BucketLayout& layout, uint64_t entries, uint32_t longest);
 
   [[nodiscard]] uint32_t bins() const { return layout.groups() << bin_bits; }
+  [[nodiscard]] bool joins_tiles() const { return bin_bits > kMaxTileBinBits; }
+  [[nodiscard]] uint32_t tile_bin_bits() const { return joins_tiles() ? kCoarseBits : bin_bits; }
 
   BucketLayout layout;
   uint32_t bin_bits;  // each group has 2^bin_bits bins
@@ -91,6 +99,7 @@ struct MsmPlan {
   uint32_t batch = 0;        // most chains that a thread has under way
   uint32_t waves = 0;        // of the affine kernel; zero to go by the load
   uint32_t xyzz_blocks = 0;  // on a multiprocessor; zero for the usual
+  double share = 1;          // see MsmShape
   uint32_t first_bit = 0;    // of the lowest window
 };
 
@@ -125,7 +134,8 @@ struct MsmBuffers {
   // The sort.
   uint32_t* entries;
   uint32_t* counts;
-  uint16_t* bin_starts;
+  uint32_t* tile_starts;
+  uint32_t* long_tile_starts;
   // Affine additions under way.
   std::byte* begun;
   // Adding partial sums to their buckets.
@@ -149,6 +159,7 @@ double msm_seconds(const MsmShape& shape, uint64_t budget, const Traits& traits,
 struct BandsPlan {
   std::vector<MsmPlan> bands;  // from the lowest bits up; empty if nothing fits
   double seconds = 0;          // then infinity
+  uint32_t streams = 1;
 };
 
 BandsPlan plan_bands(const MsmShape& shape, uint64_t budget, const Traits& traits,

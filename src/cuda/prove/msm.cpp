@@ -1,8 +1,9 @@
 #include "cuda/prove/msm.h"
 
-#include <ranges>
+#include <algorithm>
+#include <memory>
+#include <utility>
 
-#include "cuda/kernels/buckets.h"
 #include "cuda/kernels/repeats.h"
 #include "cuda/plan/occupancy.h"
 #include "math/parallel.h"
@@ -60,7 +61,7 @@ MsmShape in_group(MsmShape shape, uint32_t point_bytes) {
 
 template <class Group>
 Msm<Group>::Msm(Step& step, const MsmShape& shape, Arena arena)
-    : Msm(step,
+    : Msm(step, step.stream(),
           plan_msm(in_group(shape, Affine<Group>::kBytes), arena.left(), step.device().traits(),
                    step.device().tuning()),
           arena) {
@@ -68,52 +69,75 @@ Msm<Group>::Msm(Step& step, const MsmShape& shape, Arena arena)
 }
 
 template <class Group>
-Msm<Group>::Msm(Step& step, const MsmPlan& plan, Arena arena)
-    : step_(step), plan_(plan), buffers_(plan_, arena) {
-  step.stream().clear(buffers_.buckets, plan_.bucket_bytes());
+Msm<Group>::Msm(Step& step, Stream& stream, const MsmPlan& plan, Arena arena)
+    : step_(step), stream_(stream), plan_(plan), buffers_(plan_, arena) {
+  stream.clear(buffers_.buckets, plan_.bucket_bytes());
 }
 
 template <class Group>
-template <class Pass>
-void Msm<Group>::for_passes(const Run& run, const Pass& pass) {
-  if (run.count == 0) return;
+Run Msm<Group>::next_pass(Run& run) const {
   const auto points =
       static_cast<uint32_t>(divide_up(run.count, divide_up(run.count, plan_.pass_points)));
-  for (uint32_t done = 0; done < run.count; done += points) {
-    pass(Run{run.points + (size_t{done} * plan_.point_bytes), run.first + done,
-             std::min(points, run.count - done)});
-  }
+  const Run pass{run.points, run.first, points};
+  run = {run.points + (size_t{points} * plan_.point_bytes), run.first + points, run.count - points};
+  return pass;
 }
 
 template <class Group>
-void Msm<Group>::add_chains(const SortPlan& sort, uint64_t entries, const std::byte* points,
-                            std::byte* buckets, bool affine) {
-  const ChainWork work{plan_, buffers_, plan_.load(sort, entries), points, buckets, affine};
-  for (uint32_t part = 0; part < work.load.parts; ++part) {
-    (affine ? enqueue_affine_chains<Group> : enqueue_xyzz_chains<Group>)(step_.stream(), work,
-                                                                         part);
-    if (part + 1 == work.load.parts) enqueue_partial_sums<Group>(step_.stream(), work);
-    step_.pace();
+void Msm<Group>::take_chains(uint64_t entries, const std::byte* points) {
+  chains_.emplace(plan_, buffers_, plan_.load(plan_.sort, entries), points, buffers_.buckets,
+                  plan_.affine, std::exchange(is_empty_, false));
+}
+
+template <class Group>
+bool Msm<Group>::add_next_part() {
+  if (!chains_) return false;
+  (chains_->affine ? enqueue_affine_chains<Group> : enqueue_xyzz_chains<Group>)(stream_, *chains_,
+                                                                                part_);
+  if (++part_ == chains_->load.parts) {
+    enqueue_partial_sums<Group>(stream_, *chains_);
+    chains_.reset();
+    part_ = 0;
   }
+  step_.pace(stream_);
+  return true;
+}
+
+template <class Group>
+void Msm<Group>::sort_next_pass() {
+  const Run pass = next_pass(left_);
+  const PassScalars own{scalars_, pass.first, pass.count};
+  if (plan_.merge) {
+    enqueue_find_repeats(stream_, plan_, buffers_, own);
+    enqueue_key_sort(stream_, *plan_.merge, buffers_, pass.count);
+    stream_.clear(buffers_.merged_points, size_t{plan_.merge->layout.size()} * plan_.point_bytes);
+    chains_.emplace(plan_, buffers_, plan_.load(*plan_.merge, uint64_t{pass.count} * shape_.sets),
+                    pass.points, buffers_.merged_points, true, true);
+    while (add_next_part()) {
+    }
+  }
+  enqueue_digit_sort(stream_, plan_, buffers_, own);
+  // A merged point stands for at least two of the pass's own.
+  take_chains(uint64_t{pass.count} * plan_.sort.layout.groups(), pass.points);
+}
+
+template <class Group>
+void Msm<Group>::start(const Run& run, const ScalarsView& scalars) {
+  left_ = run;
+  scalars_ = scalars;
+}
+
+template <class Group>
+bool Msm<Group>::advance() {
+  if (!chains_ && left_.count > 0) sort_next_pass();
+  return add_next_part();
 }
 
 template <class Group>
 void Msm<Group>::add_scaled(const Run& run, const ScalarsView& scalars) {
-  Stream& stream = step_.stream();
-  for_passes(run, [&](const Run& pass) {
-    const PassScalars own{scalars, pass.first, pass.count};
-    if (plan_.merge) {
-      enqueue_find_repeats(stream, plan_, buffers_, own);
-      enqueue_key_sort(stream, *plan_.merge, buffers_, pass.count);
-      stream.clear(buffers_.merged_points, size_t{plan_.merge->layout.size()} * plan_.point_bytes);
-      add_chains(*plan_.merge, uint64_t{pass.count} * shape_.sets, pass.points,
-                 buffers_.merged_points, true);
-    }
-    enqueue_digit_sort(stream, plan_, buffers_, own);
-    // A merged point stands for at least two of the pass's own.
-    add_chains(plan_.sort, uint64_t{pass.count} * plan_.sort.layout.groups(), pass.points,
-               buffers_.buckets, plan_.affine);
-  });
+  start(run, scalars);
+  while (advance()) {
+  }
 }
 
 template <class Group>
@@ -122,19 +146,21 @@ void Msm<Group>::add_chosen(const Run& run, const WitnessesView& witnesses,
   const auto variable = [&](uint32_t point) {
     return members != nullptr ? members->select(point) : point;
   };
-  for_passes(run, [&](const Run& pass) {
+  for (Run left = run; left.count > 0;) {
+    const Run pass = next_pass(left);
     const VariableRange range{on_device, pass.first, variable(pass.first),
                               variable(pass.first + pass.count)};
-    enqueue_patterns(step_.stream(), witnesses, range, plan_.sort.layout.bits(0),
-                     buffers_.references);
-    enqueue_key_sort(step_.stream(), plan_.sort, buffers_, pass.count);
-    add_chains(plan_.sort, pass.count, pass.points, buffers_.buckets, plan_.affine);
-  });
+    enqueue_patterns(stream_, witnesses, range, plan_.sort.layout.bits(0), buffers_.references);
+    enqueue_key_sort(stream_, plan_.sort, buffers_, pass.count);
+    take_chains(pass.count, pass.points);
+    while (add_next_part()) {
+    }
+  }
 }
 
 template <class Group>
 std::vector<Point<Group>> Msm<Group>::sums() {
-  enqueue_fold<Group>(step_.stream(), plan_, buffers_);
+  enqueue_fold<Group>(stream_, plan_, buffers_);
   const uint32_t stride = plan_.planes();
   const Windows& windows = plan_.sort.layout.windows;
   std::vector<Plane<Group>> planes(size_t{plan_.sort.layout.groups()} * stride);
@@ -150,7 +176,7 @@ std::vector<Point<Group>> Msm<Group>::sums() {
 template <class Group>
 void Msm<Group>::fold_into(std::byte* planes) {
   buffers_.planes = planes;
-  enqueue_fold<Group>(step_.stream(), plan_, buffers_);
+  enqueue_fold<Group>(stream_, plan_, buffers_);
 }
 
 template class Msm<Group1>;
@@ -158,30 +184,47 @@ template class Msm<Group2>;
 
 G1 sum_in_bands(Step& step, const MsmShape& shape, const Run& run, const ScalarsView& scalars,
                 Arena arena) {
-  const Device& device = step.device();
-  const std::vector<MsmPlan> bands =
-      plan_bands(shape, arena.left(), device.traits(), device.tuning()).bands;
+  Device& device = step.device();
+  const BandsPlan plan = plan_bands(shape, arena.left(), device.traits(), device.tuning());
+  const std::vector<MsmPlan>& bands = plan.bands;
   if (bands.empty()) fail_for_budget(shape, arena.left());
-  uint64_t bytes = 0;
-  for (const MsmPlan& band : bands) bytes += band.plane_bytes();
-  auto* const on_device = arena.take<std::byte>(bytes);
+  std::vector<uint64_t> offsets = {0};
+  for (const MsmPlan& band : bands) offsets.push_back(offsets.back() + band.plane_bytes());
+  auto* const on_device = arena.take<std::byte>(offsets.back());
 
-  uint64_t offset = 0;
-  for (const MsmPlan& band : bands | std::views::reverse) {
-    Msm<Group1> msm(step, band, arena);
-    msm.add_scaled(run, scalars);
-    msm.fold_into(on_device + offset);
-    offset += band.plane_bytes();
-    step.pace();
+  // The streams take turns, and each takes the next band when it has finished one.
+  struct Track {
+    Stream* stream;
+    Arena arena;
+    std::unique_ptr<Msm<Group1>> msm;
+    size_t band = 0;
+  };
+  size_t next_band = 0;
+  const auto advance = [&](Track& track) {
+    while (!track.msm || !track.msm->advance()) {
+      if (track.msm) std::exchange(track.msm, nullptr)->fold_into(on_device + offsets[track.band]);
+      if (next_band == bands.size()) return false;
+      track.band = next_band++;
+      track.msm =
+          std::make_unique<Msm<Group1>>(step, *track.stream, bands[track.band], track.arena);
+      track.msm->start(run, scalars);
+    }
+    return true;
+  };
+  std::vector<Track> tracks;
+  if (plan.streams == 2) tracks.push_back({&device.second(), arena.split(arena.left() / 2)});
+  tracks.push_back({&step.stream(), arena});
+  device.second().wait_for(step.stream().mark());
+  while (std::ranges::count_if(tracks, advance) > 0) {
   }
+  step.stream().wait_for(device.second().mark());
 
-  std::vector<Plane<Group1>> planes(bytes / sizeof(Plane<Group1>));
-  step.download(planes.data(), on_device, bytes);
-  const Plane<Group1>* next = planes.data();
+  std::vector<Plane<Group1>> planes(offsets.back() / sizeof(Plane<Group1>));
+  step.download(planes.data(), on_device, offsets.back());
   G1 sum;
-  for (const MsmPlan& band : bands | std::views::reverse) {
-    sum = join_windows(band.sort.layout.windows, next, band.planes(), sum);
-    next += size_t{band.sort.layout.groups()} * band.planes();
+  for (size_t i = bands.size(); i-- > 0;) {
+    sum = join_windows(bands[i].sort.layout.windows, &planes[offsets[i] / sizeof(Plane<Group1>)],
+                       bands[i].planes(), sum);
   }
   return sum;
 }

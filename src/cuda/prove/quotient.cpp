@@ -14,20 +14,21 @@ namespace {
 class Quotient {
  public:
   Quotient(Step& step, const r1cs::Circuit& circuit, const NttDomain& domain, RowEvaluator& rows,
-           Fr* result)
+           Fr* result, std::array<int8_t*, 2> codes)
       : step_(step),
         stream_(step.stream()),
         circuit_(circuit),
         domain_(scheduled(domain, step.device().tuning())),
         rows_(rows),
-        result_(result) {}
+        result_(result),
+        codes_(codes) {}
 
   // a' b + b' a, evaluating the rows again rather than keeping them. If b is not the result's own
   // vector, the scalars are written straight to that.
   ScalarsView values(Fr* a, Fr* b) {
-    rows_.evaluate({{r1cs::kA, a}, {r1cs::kB, b}});
-    differentiate(b);
-    differentiate(a);
+    rows_.evaluate({{r1cs::kA, a, codes_[0]}, {r1cs::kB, b, codes_[1]}});
+    differentiate(b, codes_[1]);
+    differentiate(a, codes_[0]);
     add_cross_terms(a, {b}, b != result_);
     return scalars_of(circuit_.rows);
   }
@@ -45,16 +46,16 @@ class Quotient {
       stream_.exclusive_sum(kept_before, words + 1,
                             passing.take<std::byte>(Stream::scratch_bytes(words + 1)));
     });
-    rows_.evaluate({{r1cs::kB, result_}});
+    rows_.evaluate({{r1cs::kB, result_, codes_[0]}});
     step_.download(&count, kept_before + words, sizeof count);
-    differentiate(result_);
+    differentiate(result_, codes_[0]);
     StashView b_slope = make_stash(count, arena);
     b_slope.kept = kept;
     b_slope.kept_before = kept_before;
     step_.timed(Phase::kEvaluate, [&] { enqueue_stash(stream_, result_, circuit_.rows, b_slope); });
 
-    rows_.evaluate({{r1cs::kA, result_}});
-    differentiate(result_);
+    rows_.evaluate({{r1cs::kA, result_, codes_[0]}});
+    differentiate(result_, codes_[0]);
     count_as_upload(b_slope, count);
     add_cross_terms(result_, b_slope, false);
     return scalars_of(circuit_.rows);
@@ -104,8 +105,8 @@ class Quotient {
     step_.timed(Phase::kNtt, enqueue);
     step_.pace();
   }
-  void differentiate(Fr* values) {
-    transform([&] { enqueue_derivative(stream_, domain_, values); });
+  void differentiate(Fr* values, const int8_t* codes) {
+    transform([&] { enqueue_derivative(stream_, domain_, values, codes, [&] { step_.pace(); }); });
   }
 
   void add_cross_terms(Fr* a_slope, const StashView& b_slope, bool result_is_free) {
@@ -151,6 +152,7 @@ class Quotient {
   NttDomain domain_;
   RowEvaluator& rows_;
   Fr* result_;
+  std::array<int8_t*, 2> codes_;  // for A and B; null in a circuit without
 };
 
 }  // namespace
@@ -166,22 +168,28 @@ ScalarsView enqueue_quotient(Step& step, const r1cs::Circuit& circuit, const Cir
   Fr* const result = arena.take<Fr>(length);
   Arena passing = arena;
 
+  const uint64_t code_bytes = derived && groth16::is_mostly_bits(circuit) ? length : 0;
+  const auto take_codes = [&] {
+    return code_bytes > 0 ? passing.take<int8_t>(code_bytes) : nullptr;
+  };
+  std::array<int8_t*, 2> codes = {take_codes()};
   const int64_t vectors = step.device().tuning().vectors;
-  if (vectors == 1 || (vectors != 2 && passing.left() < vector_bytes + slab_bytes)) {
+  if (vectors == 1 || (vectors != 2 && passing.left() < vector_bytes + code_bytes + slab_bytes)) {
     RowEvaluator rows(step, circuit, tables, witness, on_device,
                       passing.split(std::min(slab_bytes, passing.left() / 2)));
-    Quotient quotient(step, circuit, tables.domain, rows, result);
+    Quotient quotient(step, circuit, tables.domain, rows, result, codes);
     return derived ? quotient.values_in_one_vector(passing)
                    : quotient.coefficients_in_one_vector(passing);
   }
 
+  codes[1] = take_codes();
   // A third vector spares the scalars one move.
   const uint64_t whole_witness = slab_bytes + (sizeof(Fr) * witness.fields.size());
   const bool has_third = derived && passing.left() >= (2 * vector_bytes) + whole_witness;
   Fr* const b = has_third ? passing.take<Fr>(length) : result;
   Fr* const a = passing.take<Fr>(length);
   RowEvaluator rows(step, circuit, tables, witness, on_device, passing);
-  Quotient quotient(step, circuit, tables.domain, rows, result);
+  Quotient quotient(step, circuit, tables.domain, rows, result, codes);
   return derived ? quotient.values(a, b) : quotient.coefficients(a);
 }
 

@@ -33,19 +33,24 @@ void RowEvaluator::for_slabs(const std::function<void(RowRange)>& enqueue) {
   }
 }
 
-void RowEvaluator::evaluate(std::initializer_list<std::pair<r1cs::Side, Fr*>> targets) {
+void RowEvaluator::evaluate(std::initializer_list<Target> targets) {
   // The small rows first: the field elements arrive meanwhile.
   step_.timed(Phase::kEvaluate, [&] {
     RowRange rows = all_rows();
     rows.takes_general = false;
-    for (const auto& [side, out] : targets) {
-      enqueue_rows(step_.stream(), rows, side, out);
-      step_.stream().clear(out + circuit_.rows, sizeof(Fr) * (circuit_.domain() - circuit_.rows));
+    for (const auto& [side, out, codes] : targets) {
+      enqueue_rows(step_.stream(), rows, side, out, codes);
+      const uint32_t rest = circuit_.domain() - circuit_.rows;
+      if (codes != nullptr) {
+        step_.stream().clear(codes + circuit_.rows, rest);
+      } else {
+        step_.stream().clear(out + circuit_.rows, sizeof(Fr) * rest);
+      }
     }
   });
   for_slabs([&](RowRange rows) {
     rows.takes_small = false;
-    for (const auto& [side, out] : targets) enqueue_rows(step_.stream(), rows, side, out);
+    for (const auto& [side, out, codes] : targets) enqueue_rows(step_.stream(), rows, side, out);
   });
 }
 

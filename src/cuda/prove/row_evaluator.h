@@ -20,8 +20,14 @@ class RowEvaluator {
   // For kernels that read only the witness's bits.
   [[nodiscard]] RowRange all_rows() const { return rows_of(0, circuit_.instances.size()); }
   void for_slabs(const std::function<void(RowRange)>& enqueue);
+  // As the arguments of enqueue_rows.
+  struct Target {
+    r1cs::Side side;
+    Fr* out;
+    int8_t* codes = nullptr;
+  };
   // Over the whole domain.
-  void evaluate(std::initializer_list<std::pair<r1cs::Side, Fr*>> targets);
+  void evaluate(std::initializer_list<Target> targets);
 
  private:
   [[nodiscard]] RowRange rows_of(uint32_t first_instance, uint32_t end) const;

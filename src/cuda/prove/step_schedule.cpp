@@ -53,7 +53,7 @@ class OrderRun {
       Arena rest = arena;
       WitnessPass pass(step_, key_, witnesses.subspan(first, together), order_, rest);
       std::ranges::copy(pass.sums(rest), std::back_inserter(sums_.witnesses));
-      if (size.is_mostly_bits || first + 1 < witnesses.size() ||
+      if (size.is_mostly_bits || order_.piece || first + 1 < witnesses.size() ||
           witnesses[first] != order_.quotient || rest.left() < scratch_sizes(size).two_vectors) {
         continue;
       }
@@ -72,11 +72,12 @@ class OrderRun {
 
   void sum_quotient(Arena arena) {
     if (witness_) arena = behind_witness_;
+    const uint8_t* waiting = begin_second_quotient(arena);
     const ScalarsView scalars = enqueue_quotient(step_, key_.circuit, key_.tables, *order_.quotient,
                                                  form_, arena, witness_ ? &*witness_ : nullptr);
     const uint64_t tail_bytes = h_.source().bytes(h_.size() - h_.resident());
-    Ring ring(step_, std::min({plan_.chunk_bytes, tail_bytes, arena.left() / 4}), arena);
-    ring.request(h_, h_.resident(), h_.size());
+    Ring ring(step_, std::min({plan_.chunk_bytes, tail_bytes, arena.left() / 4}), arena, is_pair());
+    ring.request(h_, h_.resident(), h_.size(), waiting);
     ring.start_copies();
     sum_over_h(scalars, ring, arena, [] {});
   }
@@ -85,16 +86,16 @@ class OrderRun {
   // kernels, and then the part of H that is not resident.
   void sum_side_by_side(Arena arena) {
     Arena for_bits = arena.split(plan_.bits_bytes);
-    Ring ring(step_, plan_.chunk_bytes, arena);
+    Ring ring(step_, plan_.chunk_bytes, arena, is_pair());
     BitsPass bits(step_, key_, order_, for_bits);
     bits.add_resident(arena);
     bits.request(ring, for_bits);
-    ring.request(h_, h_.resident(), h_.size());
     // The first copy starts at the first pause, so that it does not delay the witness.
     step_.at_each_pace([&] {
       bits.add_arrived();
       ring.start_copies();
     });
+    ring.request(h_, h_.resident(), h_.size(), begin_second_quotient(arena));
     const ScalarsView scalars =
         enqueue_quotient(step_, key_.circuit, key_.tables, *order_.quotient, form_, arena);
     sum_over_h(scalars, ring, arena, [&] {
@@ -103,32 +104,64 @@ class OrderRun {
     });
   }
 
+  [[nodiscard]] bool is_pair() const { return order_.second_quotient != nullptr; }
+
+  [[nodiscard]] MsmShape shape(uint32_t points, uint32_t longest_run) const {
+    return {.points = points,
+            .longest_run = longest_run,
+            .window_bits = step_.device().tuning().window_h,
+            .share = h_share(CircuitSize::of(key_.circuit), form_ == QuotientForm::kValues)};
+  }
+
+  G1 sum_resident(const ScalarsView& scalars, Arena arena) {
+    const Run head = h_.run(0, h_.resident());
+    if (head.count == 0) return {};
+    return sum_in_bands(step_, shape(head.count, head.count), head, scalars, arena);
+  }
+
+  // Sums it over the resident part of H, and gives the host memory in which its other scalars wait.
+  const uint8_t* begin_second_quotient(Arena arena) {
+    if (!is_pair()) return nullptr;
+    const ScalarsView scalars =
+        enqueue_quotient(step_, key_.circuit, key_.tables, *order_.second_quotient, form_, arena);
+    const uint64_t bytes = ScalarsView::bytes_of_tiles(h_.resident(), h_.size());
+    uint8_t* const waiting = step_.device().waiting_area(bytes);
+    Stream& copies = step_.device().copies();
+    copies.wait_for(step_.stream().mark());
+    if (bytes > 0)
+      copies.copy(waiting, scalars.words + ScalarsView::words_before(h_.resident()), bytes);
+    const Event saved = copies.mark();
+    step_.timed(Phase::kMsmH, [&] {
+      sums_.second_quotient = sum_resident(scalars, arena);
+      step_.stream().wait_for(saved);
+    });
+    return waiting;
+  }
+
   // After `clear_ring`, only the part of H that is not resident is left in the ring.
   void sum_over_h(const ScalarsView& scalars, Ring& ring, Arena arena,
                   const std::function<void()>& clear_ring) {
     const uint32_t chunk = std::min(ring.chunk_points(h_), h_.size() - h_.resident());
-    const auto shape = [&](uint32_t points, uint32_t longest_run) {
-      return MsmShape{
-          .points = points,
-          .longest_run = longest_run,
-          .window_bits = step_.device().tuning().window_h,
-          .share = h_share(CircuitSize::of(key_.circuit), form_ == QuotientForm::kValues)};
-    };
     const Run head = h_.run(0, h_.resident());
     const uint32_t banded = plan_.in_bands ? head.count : 0;
     step_.timed(Phase::kMsmH, [&] {
-      if (banded > 0)
-        sums_.quotient = sum_in_bands(step_, shape(banded, banded), head, scalars, arena);
+      if (banded > 0) sums_.quotient = sum_resident(scalars, arena);
       if (banded == h_.size()) return clear_ring();
-      Msm<Group1> msm(step_, shape(h_.size() - banded, std::max(head.count - banded, chunk)),
-                      arena);
+      const MsmShape rest = shape(h_.size() - banded, std::max(head.count - banded, chunk));
+      std::optional<Msm<Group1>> second;
+      if (is_pair()) second.emplace(step_, rest, arena.split(arena.left() / 2));
+      Msm<Group1> msm(step_, rest, arena);
       if (head.count > banded) msm.add_scaled(head, scalars);
       clear_ring();
       while (!ring.empty()) {
-        ring.take([&](const Run& run) { msm.add_scaled(run, scalars); });
+        ring.take([&](const Run& run) {
+          msm.add_scaled(run, scalars);
+          if (second) second->add_scaled(run, ring.scalars());
+        });
         step_.pace();
       }
       sums_.quotient += msm.sums()[0];
+      if (second) sums_.second_quotient += second->sums()[0];
     });
   }
 

@@ -5,6 +5,9 @@
 // partitions over one slice of L, A and B. A slice is nearly all copying, so its chunks arrive
 // during the NTTs and the sum over the resident part of H, and are added between their kernels. On
 // a card with no room for the ring beside the vectors, the slice runs before the quotient.
+//
+// Where much of H streams, a step has two quotients. The scalars of the first wait in host memory,
+// and come back with the chunks of H, which then serve both.
 #pragma once
 
 #include "cuda/key/key_view.h"

@@ -153,10 +153,11 @@ void Rules::derive_keys() {
   }
 }
 
-// A host that has sealed with a plain key will seal again.
+// A host that has sealed with a plain key, or proved a short WindowPoSt, will do so again.
 void Rules::consider_deriving(const Job& job) {
   if (!settings_.derives_unasked || !settings_.use_derived_keys || job.error || job.key == 0)
     return;
+  if (job.job_class() != kSealing && !job.is_short) return;
   const OpenKey& key = s_.keys.at(job.key);
   const auto is_its = [&](const Derivation& any) { return any.status.circuit == key.circuit; };
   if (s_.workers[0].is_gpu && !key.is_derived && keys::deriving_pays(key.circuit) &&

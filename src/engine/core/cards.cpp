@@ -179,6 +179,7 @@ void Rules::worker_task_ended(const Running& task, const TaskEnded& ended) {
   worker.task = 0;
   worker.holdings = ended.holdings;
   if (ended.error && ended.error->fault() == Fault::kDevice) {
+    s_.cards[card_of(task.worker)].has_failed |= is_up(s_, task.worker);
     lose(card_of(task.worker), ended.error->what());
   }
   if (task.kind == TaskKind::kResize) resized(task, ended);

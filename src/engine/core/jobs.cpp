@@ -133,15 +133,20 @@ void Rules::begin_work(Job& job) {
   Task task{.kind = TaskKind::kPrepare, .job = job.id, .key = job.key};
   if (job.circuit) task.circuit = *job.circuit;
   task.reads_ahead = should_read_ahead(job);
+  // The check of a key wants the same disk and page cache. It is tried again later.
+  if (task.reads_ahead && s_.checking != 0 && s_.tasks.at(s_.checking).key == 0) stop(s_.checking);
   for (auto& [worker, placement] : job.workers) {
     task.workers.push_back(worker);
+    task.pairs_quotients |=
+        job.key != 0 && s_.circuits.at(task.circuit).measured->needs.at(worker).pairs_quotients;
     if (task.reads_ahead) placement.warmth = Placement::kWarm;
   }
   start(std::move(task));
 }
 
 // A WindowPoSt whose key is on the disk would hold a card idle while it reads. If sealing wants the
-// cards, the host reads the key a piece at a time, and sealing goes on in between.
+// cards, the host reads the key a piece at a time, and sealing goes on in between. So it does
+// for a short one, which would gain nothing from the rest of the key.
 bool Rules::should_read_ahead(const Job& job) const {
   if (job.purpose != Purpose::kProof || job.job_class() != kPost) return false;
   const uint64_t bytes = s_.keys.at(job.key).bytes;
@@ -151,7 +156,8 @@ bool Rules::should_read_ahead(const Job& job) const {
     return !worker.is_gpu || (held != worker.holdings.keys.end() &&
                               held->second.device_bytes + held->second.host_bytes > bytes / 2);
   };
-  return bytes >= settings_.read_ahead_bytes && s_.slots[kSealing].jobs > 0 &&
+  return bytes >= settings_.read_ahead_bytes &&
+         (s_.slots[kSealing].jobs > 0 || (job.is_short && s_.keys.at(job.key).is_derived)) &&
          std::ranges::none_of(job.workers, holds_much);
 }
 
@@ -191,7 +197,7 @@ void Rules::host_task_ended(Job& job, const Running& task, const TaskEnded& ende
   if (ended.error) return fail_or_restart(job, *ended.error);
   if (const auto* parsed = std::get_if<Parsed>(&ended.report)) {
     job.circuit = parsed->circuit;
-    job.partitions = parsed->partitions;
+    job.is_short = parsed->is_short;
     await_key(job);
   } else if (const auto* examined = std::get_if<Examined>(&ended.report)) {
     job.diagnosis.examined = *examined;

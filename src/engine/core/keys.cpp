@@ -3,6 +3,7 @@
 // Only tasks of their own touch the key folder, one for each circuit at a time. So a folder that
 // hangs holds up only the jobs whose key is not open yet.
 #include <algorithm>
+#include <ranges>
 
 #include "engine/core/rules.h"
 #include "keys/deriver.h"
@@ -178,10 +179,7 @@ void Rules::take_key(Job& job) {
   ++s_.keys.at(job.key).users;
   if (!place(job)) return;
   if (!job.is_callers() || job.bytes_held > 0) return begin_work(job);
-  job.bytes_needed = job.partitions * circuit.measured->witness_bytes;
-  for (const auto& [worker, placement] : job.workers) {
-    job.bytes_needed += circuit.measured->needs.at(worker).least.host_bytes;
-  }
+  job.bytes_needed = circuit.measured->job_bytes(std::views::keys(job.workers));
   enter(job, JobState::kAwaitingTurn);
 }
 

@@ -79,6 +79,7 @@ struct Task {
   uint64_t bytes = 0;
   bool is_derived = false;        // kTrial
   bool reads_ahead = false;       // kPrepare: offers each step once its part of the key is read
+  bool pairs_quotients = false;   // kPrepare
   size_t card = 0;                // kOpenCard
   std::vector<KeyId> evict;       // these leave the card first
   std::vector<JobId> guests;      // kStep: may share its reading of the key
@@ -90,7 +91,7 @@ struct Task {
 
 struct Parsed {
   CircuitId circuit;
-  uint32_t partitions = 0;
+  bool is_short = false;  // with a derived key, it reads little of the plain one
 };
 // By kVerify and kTrial.
 struct Verified {
@@ -115,8 +116,15 @@ struct Looked {
   std::optional<KeyFacts> opened;
 };
 struct Measured {
-  uint64_t witness_bytes = 0;
-  uint64_t cpu_bytes = 0;  // that the CPU back end needs
+  // The host memory of a job on these workers.
+  [[nodiscard]] uint64_t job_bytes(const auto& workers) const {
+    uint64_t bytes = witness_bytes;
+    for (const WorkerId worker : workers) bytes += needs.at(worker).least.host_bytes;
+    return bytes;
+  }
+
+  uint64_t witness_bytes = 0;  // of all partitions
+  uint64_t cpu_bytes = 0;      // that the CPU back end needs
   std::map<WorkerId, groth16::Needs> needs;
 };
 struct Checked {

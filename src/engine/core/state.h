@@ -73,7 +73,7 @@ struct Job {
   bool came_in_drain = false;
 
   std::optional<CircuitId> circuit;
-  uint32_t partitions = 0;
+  bool is_short = false;
   uint64_t look = 0;  // the request for a look at its key's files that it waits for
   KeyId key = 0;
   int attempts = 0;
@@ -147,6 +147,7 @@ struct Card {
   CardState state = CardState::kClosed;
   std::string name;
   std::string problem;
+  bool has_failed = false;  // with an error of its own, rather than by a verdict
   TaskId opening = 0;
   Time next_try;
 };

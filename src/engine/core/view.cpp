@@ -53,9 +53,7 @@ std::string why_unable(const State& state, CircuitId id, const Circuit& circuit)
   if (std::ranges::all_of(workers, [&](WorkerId worker) { return is_stuck(state, worker); })) {
     return "every card hangs in " + stuck_in(state, workers.front());
   }
-  uint64_t bytes = id.partitions() * circuit.measured->witness_bytes;
-  for (const WorkerId worker : workers)
-    bytes += circuit.measured->needs.at(worker).least.host_bytes;
+  const uint64_t bytes = circuit.measured->job_bytes(workers);
   if (bytes <= state.shares.ceilings[class_of(id.kind)]) return {};
   return concat("a job needs ", format_size(bytes),
                 " of host memory, more than memory.total_budget leaves it");
@@ -85,7 +83,8 @@ void describe_keys(const State& state, Time now, Status& status) {
 }
 
 void describe_cards(const State& state, Time now, Status& status) {
-  for (const Card& card : state.cards) status.devices.push_back({.problem = card.problem});
+  for (const Card& card : state.cards)
+    status.devices.push_back({.problem = card.problem, .has_failed = card.has_failed});
   for (WorkerId id = 0; id < state.workers.size(); ++id) {
     const Worker& worker = state.workers[id];
     if (!worker.exists && is_urgent(id)) continue;

@@ -23,8 +23,8 @@ class Attempt {
 
   [[nodiscard]] const groth16::Prover& prover() const { return prover_; }
   [[nodiscard]] core::Step step(size_t index) const {
-    const bool is_pass = index < prover_.passes();
-    return {index, is_pass ? kAllPartitions : static_cast<int>(index - prover_.passes())};
+    const auto [first, end] = prover_.partitions_of(index);
+    return {index, first == end ? kAllPartitions : static_cast<int>(first)};
   }
 
   // These two give the steps that can begin now and could not before.
@@ -39,7 +39,7 @@ class Attempt {
   }
   std::vector<core::Step> witness_is_ready(size_t partition) {
     const Lock lock(mutex_);
-    const size_t own = prover_.passes() + partition;
+    const size_t own = prover_.step_of(partition);
     std::vector<core::Step> steps = take(own, prover_.reads_all_witnesses(own) ? own : own + 1);
     if (--missing_ > 0) return steps;
     filled_ = UINT32_MAX;
@@ -52,10 +52,13 @@ class Attempt {
            std::span<const std::shared_ptr<Attempt>> others, Work& work) {
     const Clock::time_point start = Clock::now();
     const auto mark = [&](PartitionState state, Clock::duration time) {
-      job_->update(step(index).partition, [&](PartitionStatus& status) {
-        status.state = state;
-        status.device_time = time;
-      });
+      const auto [first, end] = prover_.partitions_of(index);
+      for (size_t partition = first; partition < end; ++partition) {
+        job_->update(partition, [&](PartitionStatus& status) {
+          status.state = state;
+          status.device_time = time / (end - first);
+        });
+      }
     };
     mark(PartitionState::kOnDevice, {});
     std::vector<groth16::Prover*> guests;
@@ -63,10 +66,17 @@ class Attempt {
       if (other->prover_.can_join(prover_, index)) guests.push_back(&other->prover_);
     }
     groth16::Order::Await await;
-    if (starts_early_) await = [&](uint32_t variables) { wait_for(variables, work); };
+    if (starts_early_)
+      await = [&](uint32_t variables) { wait_for(&Attempt::filled_, variables, work); };
     prover_.run_step(index, loaded, work, guests, await);
     mark(PartitionState::kDone, Clock::now() - start);
+    const Lock lock(mutex_);
+    steps_done_ = std::max(steps_done_, static_cast<uint32_t>(index + 1));
+    advanced_.notify_all();
   }
+
+  // For steps that run in order.
+  void wait_for_steps(uint32_t count, Work& work) { wait_for(&Attempt::steps_done_, count, work); }
 
  private:
   std::vector<core::Step> take(size_t first, size_t end) REQUIRES(mutex_) {
@@ -78,12 +88,12 @@ class Attempt {
     return steps;
   }
 
-  void wait_for(uint32_t variables, Work& work) {
+  void wait_for(uint32_t Attempt::* progress, uint32_t least, Work& work) {
     constexpr std::chrono::milliseconds kBetweenCheckpoints(20);
     for (;; work.checkpoint()) {
       const Lock lock(mutex_);
-      if (filled_ < variables) advanced_.wait_for(mutex_, kBetweenCheckpoints);
-      if (filled_ >= variables) return;
+      if (this->*progress < least) advanced_.wait_for(mutex_, kBetweenCheckpoints);
+      if (this->*progress >= least) return;
     }
   }
 
@@ -96,6 +106,7 @@ class Attempt {
   Mutex mutex_;
   std::condition_variable_any advanced_;
   uint32_t filled_ GUARDED_BY(mutex_) = 0;
+  uint32_t steps_done_ GUARDED_BY(mutex_) = 0;
   size_t missing_ GUARDED_BY(mutex_);
   std::vector<bool> is_offered_ GUARDED_BY(mutex_);
 };
@@ -112,7 +123,7 @@ core::Parsed Proof::parse(Work& work) {
   for (const std::string& entry : request->vanilla_proofs) span.add_bytes(entry.size());
   statement_ = catalog_.parse(*request, work);
   job_->parsed(*statement_);
-  return {statement_->circuit_id(), statement_->circuit_id().partitions()};
+  return {statement_->circuit_id(), statement_->is_short()};
 }
 
 void Proof::prepare(const core::Task& task, const SharedKey& key, const Workers& workers,
@@ -120,7 +131,8 @@ void Proof::prepare(const core::Task& task, const SharedKey& key, const Workers&
   constexpr size_t kPiecesFromDisk = 8;
   const uint32_t partitions = task.circuit.partitions();
   const bool starts_early = statement_->fills_in_order() && !task.reads_ahead;
-  groth16::Joining joining{.pieces = task.reads_ahead ? kPiecesFromDisk : 1};
+  groth16::Joining joining{.pieces = task.reads_ahead ? kPiecesFromDisk : 1,
+                           .pairs = task.pairs_quotients};
   // Several cards are quicker with smaller steps, though a witness may then go to more than one.
   if (workers.size() == 1 && workers[0]->backend().info().is_gpu) {
     joining.pass_and_quotient = starts_early;
@@ -145,6 +157,8 @@ void Proof::prepare(const core::Task& task, const SharedKey& key, const Workers&
     witnesses_ = witnesses;
   }
   for (size_t step = 0; task.reads_ahead && step < attempt_->prover().steps(); ++step) {
+    // On a host with little page cache, the next piece would push out the one that a card needs.
+    attempt_->wait_for_steps(step, work);
     {
       const ScopedSpan span(work, Phase::kKeyLoad);
       attempt_->prover().read_ahead(step, work);

@@ -39,7 +39,7 @@ core::KeyFacts facts_of(const keys::OpenKey& open) {
           open.params_file,
           open.derived_file,
           open.plain.queries[groth16::kH].file->path(),
-          open.key.queries[groth16::kH].file->path()};
+          open.key.is_derived() ? open.key.derived_file->path() : ""};
 }
 
 }  // namespace
@@ -148,7 +148,7 @@ Runner::Body Runner::own_task(const core::Start& start) {
     case TaskKind::kMeasure:
       return [this, task, workers = workers_of(task.workers)](Work&) {
         const auto circuit = catalog_.keys.compiled_circuit(task.circuit);
-        core::Measured measured{r1cs::Witness::bytes(*circuit),
+        core::Measured measured{task.circuit.partitions() * r1cs::Witness::bytes(*circuit),
                                 cpu::open_backend()->needs(*circuit).least.host_bytes};
         for (size_t index = 0; index < workers.size(); ++index) {
           measured.needs[task.workers[index]] = workers[index]->backend().needs(*circuit);
@@ -158,7 +158,7 @@ Runner::Body Runner::own_task(const core::Start& start) {
     case TaskKind::kCheckKey:
       if (task.key != 0) {
         return [key = keys_.at(task.key)](Work& work) {
-          groth16::check_derived_points(*key->key.queries[groth16::kH].file, work);
+          groth16::check_derived_points(*key->key.derived_file, work);
           return Report();
         };
       }

@@ -90,6 +90,9 @@ class PostStatement final : public Statement {
   }
 
   [[nodiscard]] bool fills_in_order() const override { return id_.kind == Kind::kWindowPost; }
+  [[nodiscard]] bool is_short() const override {
+    return 2 * sectors_.size() * layout_.slots_per_sector <= layout_.slots;
+  }
 
   void fill_witness(uint32_t /*partition*/, r1cs::Witness& out, Work& work,
                     const r1cs::Advanced& advanced) const override {

@@ -102,7 +102,7 @@ void Checkpoint::lock() {
 bool Checkpoint::resume(Work& work) {
   const InputFile found(path_, Fault::kMachine);
   if (found.size() == 0) return false;
-  const uint64_t key_bytes = derived_file_bytes(*plain_.circuit);
+  const uint64_t key_bytes = derived_file_bytes(*plain_.circuit, version_);
   if (found.size() >= key_bytes) {
     const std::string head = read_text(found, 0, kDerivedHeaderBytes);
     if (head == header(plain_, version_) && found.size() == bytes_) return true;
@@ -124,7 +124,7 @@ void Checkpoint::reserve(Work& work) {
   const std::filesystem::space_info space = std::filesystem::space(path_, unknown);
   if (!unknown && space.capacity > 0 && space.available + held < bytes_) {
     fail(Fault::kMachine, "deriving the key needs ", format_size(bytes_), " of disk, of which ",
-         format_size(derived_file_bytes(*plain_.circuit)), " stay, but ",
+         format_size(derived_file_bytes(*plain_.circuit, version_)), " stay, but ",
          absolute(path_).parent_path().string(), " has only ", format_size(space.available + held),
          " free");
   }
@@ -158,7 +158,7 @@ void Checkpoint::write(uint32_t piece, std::span<const Run> runs, std::span<cons
 
 void Checkpoint::commit(Work& work) {
   if (!is_sealed_) write_at(0, bytes_of(derived_header(*file_, plain_, version_, work)));
-  const uint64_t key_bytes = derived_file_bytes(*plain_.circuit);
+  const uint64_t key_bytes = derived_file_bytes(*plain_.circuit, version_);
   resize(key_bytes);
   // In parts, so that a slow disk does not keep the work from stopping. fsync reports any error.
   constexpr uint64_t kPart = 256 * kMiB;

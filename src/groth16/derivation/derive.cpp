@@ -9,7 +9,9 @@
 #include "base/pages.h"
 #include "groth16/derivation/checkpoint.h"
 #include "groth16/derived_file.h"
+#include "groth16/derived_key.h"
 #include "groth16/key_format.h"
+#include "groth16/suffix_sums.h"
 
 namespace filprove::groth16 {
 namespace derivation {
@@ -229,6 +231,10 @@ class Derivation {
 
 void derive_key(const ProvingKey& plain, const std::filesystem::path& path, const RunProgram& run,
                 Work& work) {
+  // Work that was begun on the other kind is finished.
+  if (takes_suffix_sums(*plain.circuit) && !exists(checkpoint_path(path))) {
+    return write_suffix_sums(plain, path, work);
+  }
   derivation::Derivation(plain, path, run, work).run();
 }
 

@@ -126,7 +126,7 @@ void World::start_on_host(const Task& task, const std::optional<keys::LoadOrder>
     case TaskKind::kParse:
       return takes(100, [call] {
         const CircuitId circuit{call->kind, kSector};
-        return Parsed{circuit, class_of(call->kind) == kSealing ? 4U : 1U};
+        return Parsed{circuit};
       });
     case TaskKind::kPrepare:
       return start_preparing(task);
@@ -159,7 +159,9 @@ void World::start_on_host(const Task& task, const std::optional<keys::LoadOrder>
       return takes(one_in(10) ? 1000 : 2, [this, task, order] { return look(task, *order); });
     case TaskKind::kMeasure:
       return takes(is_block(task.circuit) ? 50 : 1000, [task] {
-        Measured measured{witness_bytes(task.circuit), is_block(task.circuit) ? kGiB : 20 * kGiB};
+        Measured measured{
+            (class_of(task.circuit.kind) == kSealing ? 4 : 1) * witness_bytes(task.circuit),
+            is_block(task.circuit) ? kGiB : 20 * kGiB};
         for (const WorkerId worker : task.workers) measured.needs[worker] = needs_of(task.circuit);
         return measured;
       });
