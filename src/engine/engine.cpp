@@ -1,6 +1,9 @@
 #include "engine/engine.h"
 
 #include <absl/strings/str_format.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include <algorithm>
 #include <random>
@@ -123,7 +126,11 @@ Engine::Engine(Settings settings, std::vector<Device> devices, telemetry::Observ
 }
 
 Engine::~Engine() {
-  if (!runner_->shut_down()) std::ignore = runner_.release();
+  if (runner_->shut_down()) return;
+  [[maybe_unused]] const Runner* const left_to_its_thread = runner_.release();
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_ignore_object(left_to_its_thread);
+#endif
 }
 
 Admission Engine::admit(Application application) {
