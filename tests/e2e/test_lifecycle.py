@@ -14,6 +14,16 @@ import support
 from support import PROGRAM, Daemon, command, eventually, refusal, result_of, run, using
 
 
+@pytest.fixture
+def systemd(tmp_path, monkeypatch):
+    """The socket on which it would hear the daemons that the test starts."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+        notify.bind(str(tmp_path / "notify"))
+        notify.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        yield notify
+
+
 def said(daemon, text):
     return [record for record in daemon.log() if text in record["message"]]
 
@@ -120,42 +130,35 @@ def test_a_third_daemon_starts_while_the_first_still_drains(address, keys, sampl
             third.prove_and_verify(sample(), keys)
 
 
-def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, monkeypatch):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(str(tmp_path / "notify"))
-        systemd.settimeout(60)
-        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
-        with Daemon(tmp_path, "serve", *using(keys)) as daemon, ExitStack() as stack:
-            assert systemd.recv(100) == b"READY=1"
-            daemon.process.send_signal(signal.SIGUSR2)
-            successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
-            stack.callback(os.kill, successor, signal.SIGKILL)
-            # systemd lets a main process drain only if it is nobody else's child.
-            status = Path(f"/proc/{successor}/status").read_text()
-            assert f"PPid:\t{daemon.process.pid}\n" not in status
-            assert systemd.recv(100) == f"MAINPID={successor}".encode()
-            assert daemon.process.wait(60) == 0
-            daemon.prove_and_verify(sample(), keys)
+def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, systemd):
+    with Daemon(tmp_path, "serve", *using(keys)) as daemon, ExitStack() as stack:
+        assert systemd.recv(100) == b"READY=1"
+        daemon.process.send_signal(signal.SIGUSR2)
+        successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
+        stack.callback(os.kill, successor, signal.SIGKILL)
+        # systemd lets a main process drain only if it is nobody else's child.
+        status = Path(f"/proc/{successor}/status").read_text()
+        assert f"PPid:\t{daemon.process.pid}\n" not in status
+        assert systemd.recv(100) == f"MAINPID={successor}".encode()
+        assert daemon.process.wait(60) == 0
+        daemon.prove_and_verify(sample(), keys)
 
 
 def test_under_systemd_a_card_that_failed_comes_back_in_a_new_process(
-    keys, sample, tmp_path, monkeypatch
+    keys, sample, tmp_path, monkeypatch, systemd
 ):
     """On two emulated cards, of which SIGUSR1 breaks the first."""
     monkeypatch.setattr(support, "PROGRAM", str(Path(PROGRAM).with_name("filprove_emulated")))
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(str(tmp_path / "notify"))
-        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
-        arguments = ["serve", "--params", keys, "--dev-params", "--backend", "cuda"]
-        with Daemon(tmp_path, *arguments) as daemon, ExitStack() as stack:
-            daemon.process.send_signal(signal.SIGUSR1)
-            run(*daemon.prove_command(sample()))
-            successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
-            stack.callback(os.kill, successor, signal.SIGKILL)
-            assert said(daemon, "device lost")[0]["device"] == "gpu0"
-            assert daemon.process.wait(120) == 0
-            gpus = json.loads(daemon.fetch("/status")[1])["devices"]
-            assert [gpu["problem"] for gpu in gpus] == [None, None]
+    arguments = ["serve", "--params", keys, "--dev-params", "--backend", "cuda"]
+    with Daemon(tmp_path, *arguments) as daemon, ExitStack() as stack:
+        daemon.process.send_signal(signal.SIGUSR1)
+        run(*daemon.prove_command(sample()))
+        successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
+        stack.callback(os.kill, successor, signal.SIGKILL)
+        assert said(daemon, "device lost")[0]["device"] == "gpu0"
+        assert daemon.process.wait(120) == 0
+        gpus = json.loads(daemon.fetch("/status")[1])["devices"]
+        assert [gpu["problem"] for gpu in gpus] == [None, None]
 
 
 def test_a_drained_daemon_proves_post_and_is_not_ready_until_that_is_undone(own, keys, sample):
@@ -171,15 +174,11 @@ def test_replace_with_nothing_to_replace_just_starts(keys, tmp_path):
         assert daemon.fetch("/ready")[0] == 200
 
 
-def test_systemd_hears_when_the_daemon_is_ready_and_when_it_stops(keys, tmp_path, monkeypatch):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.bind(str(tmp_path / "notify"))
-        systemd.settimeout(60)
-        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
-        with Daemon(tmp_path, "serve", *using(keys)) as daemon:
-            assert systemd.recv(100) == b"READY=1"
-            daemon.process.terminate()
-            assert systemd.recv(100) == b"STOPPING=1"
+def test_systemd_hears_when_the_daemon_is_ready_and_when_it_stops(keys, tmp_path, systemd):
+    with Daemon(tmp_path, "serve", *using(keys)) as daemon:
+        assert systemd.recv(100) == b"READY=1"
+        daemon.process.terminate()
+        assert systemd.recv(100) == b"STOPPING=1"
 
 
 def test_sighup_applies_the_log_level_and_survives_a_bad_file(keys, sample, tmp_path):

@@ -7,10 +7,12 @@
 namespace filprove::cuda {
 namespace {
 
+uint64_t array_bytes(const r1cs::Circuit& circuit, Array array) {
+  return groth16::point_bytes(query_of(array)) * array_size(circuit, array);
+}
+
 Placement placement_of(const Device& device, const r1cs::Circuit& circuit, bool derived) {
-  const auto bytes = [&](Array array) {
-    return groth16::point_bytes(query_of(array)) * array_size(circuit, array);
-  };
+  const auto bytes = [&](Array array) { return array_bytes(circuit, array); };
   return {CircuitSize::of(circuit),
           derived ? G1Affine::kBytes * circuit.rows : bytes(kArrayH),
           bytes(kArrayL) + bytes(kArrayA) + bytes(kArrayB),
@@ -245,8 +247,7 @@ groth16::Needs needs_of(const r1cs::Circuit& circuit) {
   const uint64_t tables = Device::rounded(CircuitTables::bytes(circuit));
   uint64_t points = 0;
   for (size_t index = 0; index < kArrays; ++index) {
-    const auto array = static_cast<Array>(index);
-    points += Device::rounded(groth16::point_bytes(query_of(array)) * array_size(circuit, array));
+    points += Device::rounded(array_bytes(circuit, static_cast<Array>(index)));
   }
   return {{tables + Device::rounded(scratch.least), Device::kStagingBytes},
           {tables + Device::rounded(scratch.ideal) + points, Device::kStagingBytes}};
