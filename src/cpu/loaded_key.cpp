@@ -217,9 +217,7 @@ class CpuKey : public groth16::LoadedKey {
     };
     const auto [begin, end] =
         order.bits.value_or(order.piece.value_or(groth16::Order::Variables{0, circuit.aux}));
-    const auto point = [&](uint32_t variable) {
-      return members != nullptr ? members->rank(variable) : variable;
-    };
+    const auto point = [&](uint32_t at) { return groth16::points_before(circuit, query, at); };
     bases.for_chunks(point(begin), point(end), chunk, order.partition, work, add);
   }
 

@@ -106,8 +106,7 @@ Order::Variables Prover::part_of_aux(size_t index, size_t parts) const {
 void Prover::read_ahead(size_t step, Work& work) const {
   const auto read_variables = [&](const Order::Variables& variables) {
     for (const Query query : {kB2, kL, kA}) {
-      const r1cs::Bitmap* members = query_members(*key_.circuit, query);
-      const auto point = [&](uint32_t at) { return members != nullptr ? members->rank(at) : at; };
+      const auto point = [&](uint32_t at) { return points_before(*key_.circuit, query, at); };
       read_and_forget(key_, query, point(variables.begin), point(variables.end), work);
     }
   };

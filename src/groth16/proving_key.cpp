@@ -45,6 +45,11 @@ const r1cs::Bitmap* query_members(const r1cs::Circuit& circuit, Query query) {
   return query == kA ? &circuit.in_a : &circuit.in_b;
 }
 
+uint32_t points_before(const r1cs::Circuit& circuit, Query query, uint32_t variable) {
+  const r1cs::Bitmap* members = query_members(circuit, query);
+  return members != nullptr ? members->rank(variable) : variable;
+}
+
 uint32_t query_size(const r1cs::Circuit& circuit, Query query) {
   if (query == kH) return circuit.domain() - 1;
   return query == kL ? circuit.aux : query_members(circuit, query)->count();

@@ -29,6 +29,8 @@ constexpr uint64_t point_bytes(Query query) {
 uint32_t query_size(const r1cs::Circuit& circuit, Query query);
 // The aux variables that have a point in the query; null when all have.
 const r1cs::Bitmap* query_members(const r1cs::Circuit& circuit, Query query);
+// How many of the query's points belong to the aux variables below this one.
+uint32_t points_before(const r1cs::Circuit& circuit, Query query, uint32_t variable);
 // The size of the circuit's .params file.
 uint64_t key_file_bytes(const r1cs::Circuit& circuit);
 

@@ -20,8 +20,7 @@ struct Layout {
         sets((sections.count - 1) / stride) {}
 
   [[nodiscard]] uint32_t first_point(Query query, uint32_t section) const {
-    const r1cs::Bitmap* members = query_members(circuit, query);
-    return members != nullptr ? members->rank(sections.start(section)) : sections.start(section);
+    return points_before(circuit, query, sections.start(section));
   }
   [[nodiscard]] uint32_t points(Query query) const {
     return first_point(query, 1) - first_point(query, 0);

@@ -98,9 +98,8 @@ BitsPass::BitsPass(Step& step, const KeyView& key, const groth16::Order& order, 
 BitsPass::~BitsPass() = default;
 
 BitsPass::Points BitsPass::points_of(Array array) const {
-  const r1cs::Bitmap* members = groth16::query_members(key_.circuit, query_of(array));
   const auto point = [&](uint32_t variable) {
-    return members != nullptr ? members->rank(variable) : variable;
+    return groth16::points_before(key_.circuit, query_of(array), variable);
   };
   return {&key_.arrays[array], point(variables_.begin), point(variables_.end)};
 }

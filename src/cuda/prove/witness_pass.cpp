@@ -141,7 +141,7 @@ class WitnessPass::Sum {
   // A packed array has no pieces.
   [[nodiscard]] uint32_t point_of(uint32_t variable) const {
     if (variable == pass_.key_.circuit.aux) return bases_.size();
-    return members_ != nullptr ? members_->rank(variable) : variable;
+    return groth16::points_before(pass_.key_.circuit, query_of(bases_.array()), variable);
   }
 
   [[nodiscard]] uint32_t variable_of(uint32_t point) const {
