@@ -28,6 +28,11 @@ FLAGS = [
     "--remote-debugging-pipe",
 ]
 KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
+# A busy Chromium hands the page more input before it tells it that a link was followed.
+NOTE_ARRIVAL = """navigation.addEventListener("navigate", ({ hashChange }) => {
+    if (!hashChange) return;
+    window.arrival = new Promise((done) => addEventListener("hashchange", () => done()));
+})"""
 if os.geteuid() == 0:
     FLAGS.append("--no-sandbox")  # Chromium's sandbox does not start as root.
 
@@ -51,8 +56,9 @@ class Browser:
     def __enter__(self) -> Self:
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in ["Runtime", "Network"]:
+        for domain in ["Runtime", "Network", "Page"]:
             self.call(f"{domain}.enable")
+        self.call("Page.addScriptToEvaluateOnNewDocument", source=NOTE_ARRIVAL)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -92,8 +98,9 @@ class Browser:
         self.call("Emulation.setTouchEmulationEnabled", enabled=phone)
 
     def centre(self, selector: str) -> Json:
-        """Of the first match, once it has been scrolled into view."""
+        """Of the first match, once it shows and has been scrolled into view."""
         node = f"document.querySelector({json.dumps(selector)})"
+        eventually(lambda: self.evaluate(f"{node}?.checkVisibility()"))
         self.evaluate(f"{node}.scrollIntoView({{block: 'center'}})")
         # Chromium aims input at what it last drew.
         for _ in range(3):
@@ -101,22 +108,24 @@ class Browser:
         box = self.evaluate(f"{node}.getClientRects()[0].toJSON()")
         return {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
 
+    def _send(self, device: str, *events: Json) -> None:
+        """Returns when the page shows the view that the input led to."""
+        for event in events:
+            self.call(f"Input.dispatch{device}Event", **event)
+        self.evaluate("window.arrival")
+
     def tap(self, selector: str) -> None:
-        self.call(
-            "Input.dispatchTouchEvent", type="touchStart", touchPoints=[self.centre(selector)]
-        )
-        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        start = {"type": "touchStart", "touchPoints": [self.centre(selector)]}
+        self._send("Touch", start, {"type": "touchEnd", "touchPoints": []})
 
     def click(self, selector: str) -> None:
-        place = self.centre(selector)
-        for step in ["mousePressed", "mouseReleased"]:
-            self.call("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **place)
+        how = {"button": "left", "clickCount": 1, **self.centre(selector)}
+        self._send("Mouse", {"type": "mousePressed", **how}, {"type": "mouseReleased", **how})
 
     def press(self, key: str) -> None:
         text = {"text": "\r"} if key == "Enter" else {}
         names = {"key": key, "code": key, "windowsVirtualKeyCode": KEY_CODES[key]}
-        self.call("Input.dispatchKeyEvent", type="keyDown", **names, **text)
-        self.call("Input.dispatchKeyEvent", type="keyUp", **names)
+        self._send("Key", {"type": "keyDown", **names, **text}, {"type": "keyUp", **names})
 
     def tab_to(self, selector: str) -> None:
         for _ in range(200):
