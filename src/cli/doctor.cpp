@@ -144,8 +144,11 @@ void check_deriving(const engine::Settings& daemon,
   for (const filecoin::CircuitId id : circuits) {
     const std::filesystem::path path = keys::key_files(daemon.keys, id).derived;
     if (keys::list_file(path).exists()) continue;
-    const bool pays = has_gpu && daemon.use_derived_keys && keys::deriving_pays(id);
-    if (std::ranges::count(daemon.derive, id) > 0 || (pays && daemon.derives_unasked)) {
+    const auto pays = [&](bool is_short) {
+      return has_gpu && daemon.use_derived_keys && keys::deriving_pays(id, is_short);
+    };
+    if (std::ranges::count(daemon.derive, id) > 0 ||
+        (pays(/*is_short=*/true) && daemon.derives_unasked)) {
       // systemd makes this one when it starts the service.
       if (path.parent_path() == environment("CACHE_DIRECTORY")) continue;
       // The daemon makes the folders that are missing.
@@ -157,7 +160,7 @@ void check_deriving(const engine::Settings& daemon,
         findings.warn("key", concat(id.name(), " cannot be derived: ", error.what()),
                       "set srs.derived_folder to a folder that the daemon can write");
       }
-    } else if (pays) {
+    } else if (pays(/*is_short=*/false)) {
       findings.warn("key", id.name() + " has no derived key, so its proofs are slower",
                     "add it to srs.derive, or copy the .derived file from another host");
     }

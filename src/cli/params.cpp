@@ -212,7 +212,7 @@ int DeriveKey::run(const Options& options) const {
   const groth16::ProvingKey plain = keys::open_proving_key(config.engine.keys, id);
   const std::filesystem::path path = keys::key_files(config.engine.keys, id).derived;
   const auto backend = engine::open_first_backend(config.devices);
-  if (!keys::deriving_pays(id)) {
+  if (!keys::deriving_pays(id, /*is_short=*/true)) {
     log_info("a derived key makes these proofs hardly faster", {{"circuit", id.name()}});
   } else if (!backend->info().is_gpu && !groth16::takes_suffix_sums(*plain.circuit)) {
     log_warn("on a CPU this takes over a hundred core-hours: derive it on a GPU host and copy it");

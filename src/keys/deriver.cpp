@@ -40,7 +40,8 @@ void require_ample_room(const Inspection& found) {
 
 }  // namespace
 
-bool deriving_pays(filecoin::CircuitId id) {
+bool deriving_pays(filecoin::CircuitId id, bool is_short) {
+  if (id.kind == filecoin::Kind::kWindowPost && !is_short) return false;
   return id.kind != filecoin::Kind::kWinningPost && id.sector_bytes >= 32 * kGiB;
 }
 

@@ -7,8 +7,8 @@
 namespace filprove::keys {
 
 // Whether a derived key saves seconds on a proof. A WinningPoSt and the proofs of small sectors
-// take a tenth of a second as it is.
-bool deriving_pays(filecoin::CircuitId id);
+// take a tenth of a second as it is. A WindowPoSt gains only if it is short of sectors.
+bool deriving_pays(filecoin::CircuitId id, bool is_short);
 
 // Makes the folder of `path` if need be, clears it of abandoned files, and derives the key.
 void derive_into(const KeyFolder& folder, const groth16::ProvingKey& plain,

@@ -248,6 +248,8 @@ void Device::tune(const groth16::Tuning& tuning) {
       value = measured;
     }
   }
+  const Lock lock(choices_mutex_);
+  pairs_.clear();
 }
 
 void Device::adopt(const Choices& choices) {
@@ -263,6 +265,15 @@ void Device::adopt(const Choices& choices) {
 Choices Device::choices() const {
   const Lock lock(choices_mutex_);
   return choices_;
+}
+
+bool Device::pairs_quotients(const r1cs::Circuit& circuit,
+                             const std::function<bool()>& plan) const {
+  const std::pair<uint64_t, uint64_t> size(circuit.rows, circuit.aux);
+  if (const Lock lock(choices_mutex_); pairs_.contains(size)) return pairs_.at(size);
+  const bool pairs = plan();
+  const Lock lock(choices_mutex_);
+  return pairs_[size] = pairs;
 }
 
 int64_t Device::choice(const std::string& name, int64_t otherwise) const {

@@ -128,6 +128,8 @@ class Device {
   // From now on, tuning() and traits() follow these.
   void adopt(const Choices& choices);
   [[nodiscard]] Choices choices() const;
+  // What `plan` gives for the circuit. That is slow, so it is asked once for each tuning.
+  bool pairs_quotients(const r1cs::Circuit& circuit, const std::function<bool()>& plan) const;
 
   Stream& compute() { return compute_; }
   // For arithmetic beside that of compute().
@@ -153,6 +155,8 @@ class Device {
   groth16::Tuning tuning_;
   mutable Mutex choices_mutex_;
   Choices choices_ GUARDED_BY(choices_mutex_);
+  // By a circuit's rows and aux variables.
+  mutable std::map<std::pair<uint64_t, uint64_t>, bool> pairs_ GUARDED_BY(choices_mutex_);
   uint64_t total_bytes_;
   std::atomic<uint64_t> free_bytes_ = 0;
   std::atomic<uint64_t> peak_bytes_ = 0;

@@ -90,6 +90,10 @@ void Rules::preload_keys(const std::vector<CircuitId>& usable) {
 // those of PoSt first, before a deadline depends on it.
 void Rules::check_keys() {
   if (!settings_.checks_keys || !s_.works_in_background) return;
+  // A WindowPoSt that reads ahead needs the disk and the page cache more.
+  if (std::ranges::any_of(s_.tasks, [](const auto& task) { return task.second.reads_ahead; })) {
+    return stop(s_.checking);
+  }
   for (auto each = s_.circuits.rbegin(); s_.checking == 0 && each != s_.circuits.rend(); ++each) {
     const auto& [id, circuit] = *each;
     if (!circuit.is_required || !circuit.is_usable() || circuit.answered < circuit.asked) continue;
@@ -103,7 +107,7 @@ void Rules::check_keys() {
   // A derived key is used at once, and its checksum is left for a moment without jobs.
   for (auto& [id, key] : s_.keys) {
     if (s_.checking != 0 || !key.is_derived || key.is_retired || has_unfinished(kSealing)) continue;
-    if (!std::exchange(key.is_checked, true)) {
+    if (!key.is_checked) {
       s_.checking = start({.kind = TaskKind::kCheckKey, .key = id, .circuit = key.circuit});
     }
   }
@@ -112,6 +116,7 @@ void Rules::check_keys() {
 void Rules::checked(const Running& task, const TaskEnded& ended) {
   s_.checking = 0;
   if (task.key != 0) {
+    s_.keys.at(task.key).is_checked = !(ended.error && task.is_stopped);
     if (ended.error && ended.error->fault() == Fault::kKey) blame(task.key, *ended.error);
     return;
   }
@@ -157,10 +162,9 @@ void Rules::derive_keys() {
 void Rules::consider_deriving(const Job& job) {
   if (!settings_.derives_unasked || !settings_.use_derived_keys || job.error || job.key == 0)
     return;
-  if (job.job_class() != kSealing && !job.is_short) return;
   const OpenKey& key = s_.keys.at(job.key);
   const auto is_its = [&](const Derivation& any) { return any.status.circuit == key.circuit; };
-  if (s_.workers[0].is_gpu && !key.is_derived && keys::deriving_pays(key.circuit) &&
+  if (s_.workers[0].is_gpu && !key.is_derived && keys::deriving_pays(key.circuit, job.is_short) &&
       std::ranges::none_of(s_.derivations, is_its)) {
     s_.derivations.push_back({.status = {key.circuit}});
   }

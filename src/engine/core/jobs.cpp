@@ -133,8 +133,6 @@ void Rules::begin_work(Job& job) {
   Task task{.kind = TaskKind::kPrepare, .job = job.id, .key = job.key};
   if (job.circuit) task.circuit = *job.circuit;
   task.reads_ahead = should_read_ahead(job);
-  // The check of a key wants the same disk and page cache. It is tried again later.
-  if (task.reads_ahead && s_.checking != 0 && s_.tasks.at(s_.checking).key == 0) stop(s_.checking);
   for (auto& [worker, placement] : job.workers) {
     task.workers.push_back(worker);
     task.pairs_quotients |=

@@ -99,7 +99,8 @@ void Rules::looked(const Running& task, const TaskEnded& ended) {
     const bool will_derive =
         settings_.derives_unasked || std::ranges::count(settings_.derive, task.circuit) > 0;
     if (settings_.use_derived_keys && !entry.has_derived && !will_derive && s_.workers[0].is_gpu &&
-        keys::deriving_pays(task.circuit) && !std::exchange(circuit.told_of_no_derived, true)) {
+        keys::deriving_pays(task.circuit, /*is_short=*/false) &&
+        !std::exchange(circuit.told_of_no_derived, true)) {
       log(LogLevel::kWarn, "there is no derived key, so proofs take the slower plain key; add \"" +
                                name + "\" to srs.derive, and the daemon makes one between jobs");
     }

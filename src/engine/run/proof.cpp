@@ -67,7 +67,7 @@ class Attempt {
     }
     groth16::Order::Await await;
     if (starts_early_)
-      await = [&](uint32_t variables) { wait_for(&Attempt::filled_, variables, work); };
+      await = [&](uint32_t variables) { wait_for({.variables = variables}, work); };
     prover_.run_step(index, loaded, work, guests, await);
     mark(PartitionState::kDone, Clock::now() - start);
     const Lock lock(mutex_);
@@ -76,9 +76,14 @@ class Attempt {
   }
 
   // For steps that run in order.
-  void wait_for_steps(uint32_t count, Work& work) { wait_for(&Attempt::steps_done_, count, work); }
+  void wait_for_steps(uint32_t count, Work& work) { wait_for({.steps = count}, work); }
 
  private:
+  struct Progress {
+    uint32_t variables = 0;
+    uint32_t steps = 0;
+  };
+
   std::vector<core::Step> take(size_t first, size_t end) REQUIRES(mutex_) {
     std::vector<core::Step> steps;
     for (size_t index = first; index < end; ++index) {
@@ -88,12 +93,12 @@ class Attempt {
     return steps;
   }
 
-  void wait_for(uint32_t Attempt::* progress, uint32_t least, Work& work) {
+  void wait_for(Progress least, Work& work) {
     constexpr std::chrono::milliseconds kBetweenCheckpoints(20);
     for (;; work.checkpoint()) {
       const Lock lock(mutex_);
-      if (this->*progress < least) advanced_.wait_for(mutex_, kBetweenCheckpoints);
-      if (this->*progress >= least) return;
+      if (filled_ >= least.variables && steps_done_ >= least.steps) return;
+      advanced_.wait_for(mutex_, kBetweenCheckpoints);
     }
   }
 
