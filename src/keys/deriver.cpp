@@ -26,7 +26,7 @@ bool is_intact(const Inspection& found, Work& work) {
   }
 }
 
-// The work takes about twice the derived key's size while it lasts.
+// The work takes two and a half times the derived key's size while it lasts.
 void require_ample_room(const Inspection& found) {
   const std::filesystem::path& path = found.entry.files.derived;
   const uint64_t wanted = 4 * groth16::derived_file_bytes(*found.plain->circuit);

@@ -34,6 +34,11 @@ void World::check() {
     require(is_served || is_being_read || !why_waiting(state, state.jobs.at(id)).empty(),
             "nothing waits without a reason", id);
   }
+  check_accounts();
+  check_keys();
+}
+
+void World::check_keys() const {
   const auto is_running = [&](const auto& is_such) {
     return std::ranges::any_of(busy_, [&](const auto& each) {
       return !each.second.is_stopped && is_such(each.second.task);
@@ -42,7 +47,9 @@ void World::check() {
   require(!is_running([](const Task& task) { return task.reads_ahead; }) ||
               !is_running([](const Task& task) { return task.kind == TaskKind::kCheckKey; }),
           "no check of a key takes the disk from a WindowPoSt that reads ahead");
-  check_accounts();
+  for (const auto& [id, key] : core_->state().keys) {
+    require(!key.is_checked || keys_.at(id).was_checked, "a check that gave way does not count");
+  }
 }
 
 void World::check_alarm(Time next_event) {

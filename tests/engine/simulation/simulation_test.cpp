@@ -35,6 +35,10 @@ TEST(Simulation, KeepsEveryPromiseAmidFaults) {
         "a key cannot be used", "ended refused", "ended cancelled"}) {
     EXPECT_GT(tally[trouble], 0) << trouble;
   }
+  // A full WindowPoSt gains nothing from a derived key.
+  for (const auto& [what, count] : tally) {
+    EXPECT_EQ(what.find("add \"wpost"), std::string::npos) << what;
+  }
 }
 
 TEST(Simulation, ASeedGivesTheSameRunAgain) {

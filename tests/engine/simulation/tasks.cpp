@@ -167,8 +167,9 @@ void World::start_on_host(const Task& task, const std::optional<keys::LoadOrder>
       });
     case TaskKind::kCheckKey:
       if (task.key != 0) {
-        return takes(3000, [is_corrupt = keys_.at(task.key).files.derived.is_corrupt] {
-          if (is_corrupt) fail_file(Fault::kKey, "derived");
+        return takes(3000, [&key = keys_.at(task.key)] {
+          key.was_checked = true;
+          if (key.files.derived.is_corrupt) fail_file(Fault::kKey, "derived");
           return Report();
         });
       }

@@ -54,6 +54,7 @@ class World {
     Files files;  // that were opened
     uint64_t shared_copy = 0;
     bool is_closed = false;
+    bool was_checked = false;
   };
   struct Call {
     filecoin::Kind kind = filecoin::Kind::kPorep;
@@ -120,6 +121,7 @@ class World {
   void require(bool holds, const char* promise, JobId job = 0) const;
   void check();
   void check_accounts() const;
+  void check_keys() const;
   void check_alarm(Time next_event);
   void note_what_is_provable();
   void check_at_rest() const;
