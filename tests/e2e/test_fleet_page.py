@@ -84,9 +84,11 @@ def test_several_cards_their_meters_and_one_that_fails(page, keys, sample, tmp_p
         assert page.each(".lane[data-key=gpu0] small") == ["failed"]
         wait_for(page, ".lane[data-key=gpu1]", "% busy")
 
-        card = daemon.get("/status")["devices"][1]
-        meter = ".device:last-child .meter > div"
-        ours, others = page.each(meter, "offsetWidth / node.parentElement.offsetWidth")
-        assert abs(ours - card["used_bytes"] / 2**33) < 0.01 and abs(others - 0.25) < 0.03
-        assert card["used_bytes"] > 0
+        def meter_is_true():
+            used = daemon.get("/status")["devices"][1]["used_bytes"]
+            meter = ".device:last-child .meter > div"
+            ours, others = page.each(meter, "offsetWidth / node.parentElement.offsetWidth")
+            return used > 0 and abs(ours - used / 2**33) < 0.01 and abs(others - 0.25) < 0.03
+
+        eventually(meter_is_true)
         look(page, "desktop-cards")

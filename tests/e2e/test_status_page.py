@@ -136,7 +136,7 @@ def test_by_keyboard_on_a_desktop(page, veteran):
     wait_for(page, "#trend", "build: made-up-2 → made-up-3")
     found = [note for note in page.each("#trend .note") if "porep-32g on gpu0 went from" in note]
     assert len(found) == 2 and "in upload" in found[0] and "in witness" in found[1]
-    assert text(page, "#alerts").count("porep-32g on gpu0 went from") == 2
+    eventually(lambda: text(page, "#alerts").count("porep-32g on gpu0 went from") == 2)
     eventually(lambda: len(page.each("#jobs tbody tr")) == 50)
     look(page, "desktop-history")
 
@@ -229,7 +229,7 @@ def test_a_regression_links_to_its_chart_where_every_mark_is_whole(page, veteran
     page.answer_with("trend", answer)
     page.choose("#days", "30")
     edge = "cx.baseVal.value + 8 - node.ownerSVGElement.width.baseVal.value"
-    eventually(lambda: max(page.each(".mark-badge", edge)) > -20)
+    eventually(lambda: any(beyond > -20 for beyond in page.each(".mark-badge", edge)))
     assert max(page.each(".mark-badge", edge)) <= 0
 
 
@@ -272,10 +272,11 @@ def test_a_full_queue_and_a_job_that_timed_out(page, keys, sample, tmp_path):
     with Daemon(tmp_path, "serve", *using(keys), *slow) as daemon:
         refusal(*daemon.prove_command(sample(), "--id", "late", "--timeout", "1s"), status=3)
         visit(page, daemon)
+        # The client gives up before the daemon ends the job, and each panel has its own source.
         wait_for(page, "#latest", "timed out")
-        assert page.each("#failures .pill") == ["timed out"]
+        wait_for(page, "#alerts", "A window-post was lost")
+        eventually(lambda: page.each("#failures .pill") == ["timed out"])
         assert {"0failed", "1timed out"} <= set(page.each("#counters span"))
-        assert "A window-post was lost" in text(page, "#alerts")
 
         call = {"job_id": "outside", "proof_kind": "porep-c2", "age_secs": 9, "reason": "no slot"}
         page.answer_with("status", daemon.get("/status") | {"calls": [call]})
