@@ -27,6 +27,7 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 ]
+NO_DOCUMENT = -32000
 KEY_CODES = {"Tab": 9, "Enter": 13, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
 # A busy Chromium hands the page more input before it tells it that a link was followed.
 NOTE_ARRIVAL = """navigation.addEventListener("navigate", ({ hashChange }) => {
@@ -66,6 +67,14 @@ class Browser:
             self._process.terminate()
 
     def call(self, method: str, **params: object) -> Json:
+        answer = self._ask(method, params)
+        # A link may replace the document that was asked. Then the next one is.
+        if answer.get("error", {}).get("code") == NO_DOCUMENT and method == "Runtime.evaluate":
+            answer = self._ask(method, params)
+        assert "result" in answer, answer
+        return answer["result"]
+
+    def _ask(self, method: str, params: Json) -> Json:
         assert self._process.stdin and self._process.stdout
         message = {"id": 1, "method": method, "params": params, **self._session}
         self._process.stdin.write(json.dumps(message).encode() + b"\0")
@@ -77,8 +86,7 @@ class Browser:
             text, _, self._unread = self._unread.partition(b"\0")
             answer = json.loads(text)
             if "id" in answer:
-                assert "result" in answer, answer
-                return answer["result"]
+                return answer
             self.events.append(answer)
 
     def evaluate(self, expression: str) -> Any:
@@ -175,8 +183,8 @@ def text(page: Browser, selector: str) -> str:
 def wait_for(page: Browser, selector: str, words: str) -> None:
     try:
         eventually(lambda: words in text(page, selector))
-    except AssertionError:
-        raise AssertionError(f"{words!r} is not in {text(page, selector)!r}") from None
+    except AssertionError as error:
+        raise AssertionError(f"{words!r} is not in {text(page, selector)!r}") from error
 
 
 def look(page: Browser, name: str) -> None:
