@@ -3,6 +3,9 @@
 // exceptions and their messages are shared.
 #include <absl/synchronization/mutex.h>
 #include <tbb/global_control.h>
+#include <tbb/task_group.h>
+
+#include <new>
 
 extern "C" const char* __tsan_default_suppressions() {
   return "called_from_lib:libtbb.so.12\n"
@@ -20,6 +23,30 @@ extern "C" const char* __tsan_default_suppressions() {
 #ifdef __SANITIZE_THREAD__
 // Abseil's header expects this of a library that was built with the sanitizer.
 void absl::Mutex::Dtor() {}
+
+// TBB's own allocator hands a task's memory from one thread to another unseen, which looks like a
+// race. These take the place of its functions.
+namespace tbb::detail::r1 {
+
+constexpr std::align_val_t kTaskAlignment{128};
+
+void* allocate(d1::small_object_pool*& pool, size_t bytes) {
+  static struct : d1::small_object_pool {
+  } unused;
+  pool = &unused;
+  return operator new(bytes, kTaskAlignment);
+}
+void* allocate(d1::small_object_pool*& pool, size_t bytes, const d1::execution_data&) {
+  return allocate(pool, bytes);
+}
+void deallocate(d1::small_object_pool&, void* task, size_t) {
+  operator delete(task, kTaskAlignment);
+}
+void deallocate(d1::small_object_pool& pool, void* task, size_t bytes, const d1::execution_data&) {
+  deallocate(pool, task, bytes);
+}
+
+}  // namespace tbb::detail::r1
 #endif
 
 namespace {
