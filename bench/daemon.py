@@ -34,6 +34,12 @@ def wait_until(condition: Callable[[], object], what: str, pause: float = 0.01) 
     daemons.wait_for(what, condition, PATIENCE_SECONDS, pause)
 
 
+def write_sample(program: str, path: Path, *arguments: str) -> Path:
+    command = [program, "sample", *arguments, "--out", str(path)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
 class Call:
     """One `filprove prove --server` in flight."""
 
@@ -85,9 +91,7 @@ class Daemon(daemons.Daemon):
 
     def sample(self, circuit: str, seed: int) -> Path:
         path = self.folder / f"{circuit}-{seed}.json"
-        arguments = ["sample", circuit, "--seed", str(seed), "--out", str(path)]
-        subprocess.run([self.program, *arguments], check=True, stdout=subprocess.DEVNULL)
-        return path
+        return write_sample(self.program, path, circuit, "--seed", str(seed))
 
     def verifies(self, call: Call) -> bool:
         """In a process of its own, against the request that the call sent."""

@@ -8,14 +8,23 @@ daemon a card's limit after `--`. Prints one JSON object.
 
 import argparse
 import os
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 from scheduling import Backlog, wait_for_keys
 
-from daemon import Call, Daemon, Json, argument_parser, note, report, serving, wait_until
+from daemon import (
+    Call,
+    Daemon,
+    Json,
+    argument_parser,
+    note,
+    report,
+    serving,
+    wait_until,
+    write_sample,
+)
 
 
 def forget_post_keys(folder: str) -> None:
@@ -79,10 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
 
         def sample(name: str, *arguments: str) -> Path:
-            path = Path(folder, name)
-            command = [options.filprove, "sample", *arguments, "--out", str(path)]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            return path
+            return write_sample(options.filprove, Path(folder, name), *arguments)
 
         porep = sample("porep", options.porep)
         posts = {

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+import support
 
 pytest.register_assert_rewrite("support", "browser")
 from browser import DESKTOP, Browser  # noqa: E402
@@ -70,6 +71,15 @@ def daemon(keys: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Dae
 def miner() -> Iterator[Miner]:
     with Miner() as started:
         yield started
+
+
+@pytest.fixture
+def emulated(keys: Path, monkeypatch: pytest.MonkeyPatch) -> list[str]:
+    """The flags for two emulated cards of 8 GiB. Another program holds 2 GiB of the second, and
+    SIGUSR1 breaks the first."""
+    program = Path(support.PROGRAM).with_name("filprove_emulated")
+    monkeypatch.setattr(support, "PROGRAM", str(program))
+    return ["--params", str(keys), "--dev-params", "--backend", "cuda"]
 
 
 @pytest.fixture

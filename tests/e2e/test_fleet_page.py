@@ -7,7 +7,6 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-import support
 from browser import PHONE, look, text, visit, wait_for
 from support import PROGRAM, Daemon, eventually, run, using
 
@@ -64,10 +63,8 @@ def test_the_fleet_view_shows_each_host_and_finds_a_sector(page, keys, tmp_path)
         assert page.evaluate("location.host") == keyless.http
 
 
-def test_several_cards_their_meters_and_one_that_fails(page, keys, sample, tmp_path, monkeypatch):
-    """On two emulated cards of 8 GiB. Another program holds 2 GiB of the second."""
-    monkeypatch.setattr(support, "PROGRAM", str(Path(PROGRAM).with_name("filprove_emulated")))
-    with Daemon(tmp_path, "serve", "--params", keys, "--dev-params", "--backend", "cuda") as daemon:
+def test_several_cards_their_meters_and_one_that_fails(page, emulated, sample, tmp_path):
+    with Daemon(tmp_path, "serve", *emulated) as daemon:
         visit(page, daemon)
         assert page.each("#devices b") == ["gpu0", "gpu1"]
         assert {"gpu0", "gpu1"} <= set(page.each("#timeline .lane b"))

@@ -1,6 +1,5 @@
 """The daemon as a process: its sockets, its signals, its limits and its readiness."""
 
-import json
 import os
 import resource
 import signal
@@ -10,8 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-import support
-from support import PROGRAM, Daemon, command, eventually, refusal, result_of, run, using
+from support import Daemon, command, eventually, refusal, result_of, run, using
 
 
 @pytest.fixture
@@ -145,19 +143,16 @@ def test_sigusr2_starts_a_successor_and_tells_systemd(keys, sample, tmp_path, sy
 
 
 def test_under_systemd_a_card_that_failed_comes_back_in_a_new_process(
-    keys, sample, tmp_path, monkeypatch, systemd
+    emulated, sample, tmp_path, systemd
 ):
-    """On two emulated cards, of which SIGUSR1 breaks the first."""
-    monkeypatch.setattr(support, "PROGRAM", str(Path(PROGRAM).with_name("filprove_emulated")))
-    arguments = ["serve", "--params", keys, "--dev-params", "--backend", "cuda"]
-    with Daemon(tmp_path, *arguments) as daemon, ExitStack() as stack:
+    with Daemon(tmp_path, "serve", *emulated) as daemon, ExitStack() as stack:
         daemon.process.send_signal(signal.SIGUSR1)
         run(*daemon.prove_command(sample()))
         successor = eventually(lambda: said(daemon, "successor started"))[0]["process"]
         stack.callback(os.kill, successor, signal.SIGKILL)
         assert said(daemon, "device lost")[0]["device"] == "gpu0"
         assert daemon.process.wait(120) == 0
-        gpus = json.loads(daemon.fetch("/status")[1])["devices"]
+        gpus = daemon.get("/status")["devices"]
         assert [gpu["problem"] for gpu in gpus] == [None, None]
 
 

@@ -3,6 +3,7 @@
 
 #include "groth16/derivation/derive.h"
 #include "groth16/derived_file.h"
+#include "support/derivation_cases.h"
 #include "support/padded_circuit.h"
 #include "support/toy_key.h"
 
@@ -22,11 +23,6 @@ class SuffixSums : public testing::Test {
     EXPECT_TRUE(verify(with.vk, made, std::span(witness[0].inputs).subspan(1))) << distinct;
     return made.encode();
   }
-  static void flip(const std::filesystem::path& path, uint64_t offset) {
-    std::string bytes = read_file(path);
-    bytes[offset] ^= 1;
-    write_file(path, bytes);
-  }
 
   Work work;
   std::unique_ptr<Backend> cpu = cpu::open_backend();
@@ -42,8 +38,8 @@ TEST_F(SuffixSums, GiveThePlainKeysProofHoweverManySectionsDiffer) {
 
 TEST_F(SuffixSums, SpareAShortWitnessTheRestOfTheKey) {
   const std::string expected = proof(*key.plain, 5);
-  flip(key.paths.params,
-       key.plain->queries[kL].offset + (G1Affine::kBytes * key.circuit->padded.start(6)) + 50);
+  toy::flip_bit(key.paths.params, key.plain->queries[kL].offset +
+                                      (G1Affine::kBytes * key.circuit->padded.start(6)) + 50);
   const ProvingKey damaged = ProvingKey::open(key.paths.params, key.circuit);
   const ProvingKey derived = open_derived_key(damaged, key.paths.derived);
   EXPECT_EQ(proof(derived, 5), expected);
@@ -51,7 +47,7 @@ TEST_F(SuffixSums, SpareAShortWitnessTheRestOfTheKey) {
 }
 
 TEST_F(SuffixSums, DamageNamesTheDerivedFile) {
-  flip(key.paths.derived, kDerivedHeaderBytes + 50);
+  toy::flip_bit(key.paths.derived, kDerivedHeaderBytes + 50);
   EXPECT_THAT([&] { proof(open_derived_key(*key.plain, key.paths.derived), 1); },
               toy::FailsWith(Fault::kKey, "key.derived is corrupt"));
   EXPECT_THAT([&] { with_derived_key(*key.plain, key.paths.derived, work); },

@@ -254,9 +254,9 @@ groth16::Needs needs_of(const r1cs::Circuit& circuit) {
 }
 
 bool pairs_quotients(const Device& device, const r1cs::Circuit& circuit) {
-  const uint64_t limit = device.info().limit_bytes;
-  const uint64_t taken = device.overhead_bytes() + CircuitTables::bytes(circuit);
   return device.pairs_quotients(circuit, [&] {
+    const uint64_t limit = device.info().limit_bytes;
+    const uint64_t taken = device.overhead_bytes() + CircuitTables::bytes(circuit);
     return should_pair(placement_of(device, circuit, /*derived=*/true),
                        limit - std::min(limit, taken));
   });
