@@ -83,6 +83,10 @@ struct Order {
   // Returns once the aux variables below this number have their values; for all of them, the
   // inputs too. It may throw what Work::checkpoint does.
   using Await = std::function<void(uint32_t)>;
+  struct Proof {
+    uint64_t serial = 0;  // no other proof of the process has it
+    std::span<const r1cs::Witness> witnesses;
+  };
 
   // If set, its quotient polynomial is summed over H.
   const r1cs::Witness* quotient = nullptr;
@@ -96,6 +100,8 @@ struct Order {
   std::optional<Variables> piece;
   // Beside `quotient`, that of the next partition.
   const r1cs::Witness* second_quotient = nullptr;
+  // If set, all of its witnesses are filled, and its other steps will come to this back end too.
+  std::optional<Proof> proof;
 };
 
 struct Sums {

@@ -77,6 +77,9 @@ Prover::Prover(const ProvingKey& key, std::span<const r1cs::Witness> witnesses, 
     // A first quotient without a slice can begin before the other witnesses are there.
     const size_t quotients = steps() - passes_;
     slices_.resize(joining.slices ? 1 : std::max<size_t>(quotients - (joining.pairs ? 0 : 1), 1));
+    static std::atomic<uint64_t> serial = 0;
+    if (joining.slices && witnesses.size() <= Order::kMaxScalars)
+      for_device_ = {++serial, witnesses};
   } else if (joining.pass_and_quotient && witnesses.size() == 1 && pieces_ == 1) {
     passes_ = 0;
   }
@@ -141,7 +144,7 @@ void Prover::keep_slice(size_t slice, std::span<const WitnessSums> sums) {
 
 void Prover::run_step(size_t step, LoadedKey& loaded, Work& work, std::span<Prover* const> guests,
                       const Order::Await& await) {
-  Order order{.await = await};
+  Order order{.await = await, .proof = is_ready_ ? for_device_ : std::nullopt};
   const auto [first, end] = partitions_of(step);
   if (first < end) {
     order.quotient = &witnesses_[first];

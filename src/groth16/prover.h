@@ -2,6 +2,7 @@
 // other work.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -29,7 +30,8 @@ struct Joining {
   // A lone witness of field elements has no pass. Its quotient's step does that too, so that the
   // witness goes to a device once.
   bool pass_and_quotient = false;
-  // The bits are one slice, which is quicker when none of the key streams.
+  // The bits are one slice, and the witnesses stay on the device between steps. That is quicker
+  // when one card holds all of the key.
   bool slices = false;
   // Against both: a circuit of field elements has a pass for each of this many ranges of variables,
   // so that a key which comes from disk holds a device for only a part of it at a time.
@@ -58,6 +60,9 @@ class Prover {
   [[nodiscard]] bool reads_all_witnesses(size_t step) const;
   // Whether this prover would gain from being a guest in that step of the other.
   [[nodiscard]] bool can_join(const Prover& host, size_t step) const;
+
+  // Tells that every witness is filled. Safe from any thread.
+  void witnesses_are_ready() { is_ready_ = true; }
 
   // Reads the points of that step into the page cache, without a device. Safe from any thread.
   void read_ahead(size_t step, Work& work) const;
@@ -88,6 +93,8 @@ class Prover {
   size_t pieces_;
   size_t passes_;
   size_t together_;  // quotients in a step
+  std::optional<Order::Proof> for_device_;
+  std::atomic<bool> is_ready_ = false;
   std::vector<G1> quotients_;
   std::vector<WitnessSums> sums_;                 // for each piece, those of all witnesses
   mutable std::mutex slices_mutex_;               // another prover's step may deliver one

@@ -122,6 +122,31 @@ TEST_F(CudaBackend, APairOfQuotientsSharesItsReadingOfH) {
   }
 }
 
+// The proofs' witnesses lie at the same addresses, one after the other. In the last proof, other
+// work takes the scratch area halfway.
+TEST_F(CudaBackend, ACardWithRoomGetsEachWitnessOnceAndNeverAnotherProofs) {
+  const toy::Key key(mostly_bits(), *cpu);
+  const toy::Key other(mostly_fields(), *cpu);
+  gpu->tune({.pass_entries = 4000});  // a witness arrives during each pass
+  const auto loaded = gpu->load(key.derived);
+  loaded->warm(0, work);
+  std::vector<r1cs::Witness> witnesses(3);
+  for (const uint64_t seed : {0, 10, 20}) {
+    for (size_t i = 0; i < 3; ++i) witnesses[i] = toy::random_witness(*key.circuit, seed + i);
+    groth16::Prover prover(*key.derived, witnesses, {.slices = true});
+    prover.witnesses_are_ready();
+    prover.run_step(1, *loaded, work);
+    if (seed == 20) toy::verified_proofs(*other.plain, *gpu->load(other.plain), 1);
+    Uploads later;
+    for (const size_t step : {2, 0, 3}) prover.run_step(step, *loaded, later);
+    EXPECT_EQ(later.bytes > 0, seed == 20);
+    const std::vector<groth16::Proof> proofs = prover.assemble(work);
+    for (size_t i = 0; i < proofs.size(); ++i) {
+      EXPECT_TRUE(verify(key.derived->vk, proofs[i], std::span(witnesses[i].inputs).subspan(1)));
+    }
+  }
+}
+
 TEST_F(CudaBackend, AShortWitnessReadsLittleOfAKeyWithSuffixSums) {
   const toy::Key key(toy::padded_circuit(40), *cpu);
   const auto loaded = gpu->load(key.derived);

@@ -93,10 +93,15 @@ class CudaKey final : public groth16::LoadedKey {
   groth16::Sums sums(const groth16::Order& order, Work& work) override {
     return with_thread_limit(device_.tuning(), [&] {
       Step step(device_, work, order.partition);
-      const Arena arena = enter(step);
+      Arena arena = enter(step);
+      if (order.proof && arena.left() >= sizes_.ideal) {
+        witnesses_.follow(*order.proof, arena);
+      } else {
+        witnesses_.forget();
+      }
       if (order.bits && promised_bytes_ > 0) finish_loading(step, arena);
       return run_order(step, {circuit_, *tables_, arrays_}, key_->derived_version > 0, order,
-                       step_plan(arena, order.second_quotient != nullptr), arena);
+                       witnesses_, step_plan(arena, order.second_quotient != nullptr), arena);
     });
   }
 
@@ -202,9 +207,9 @@ class CudaKey final : public groth16::LoadedKey {
     const uint64_t borrowed = table_memory_.size() > 0 ? 0 : table_bytes_;
     const uint64_t wanted = planned_ ? planned_->plan.scratch_bytes : sizes_.ideal;
     Arena scratch = device_.scratch(sizes_.least + borrowed, wanted + borrowed);
-    if (std::exchange(scratch_turn_, device_.scratch_turn()) + 1 != device_.scratch_turn() &&
-        borrowed > 0) {
-      tables_.reset();
+    if (std::exchange(scratch_turn_, device_.scratch_turn()) + 1 != device_.scratch_turn()) {
+      witnesses_.forget();
+      if (borrowed > 0) tables_.reset();
     }
     Arena place = borrowed > 0 ? scratch.split(borrowed) : table_memory_.arena();
     if (!tables_)
@@ -231,6 +236,7 @@ class CudaKey final : public groth16::LoadedKey {
   std::array<Bases, kArrays> arrays_;
   DeviceBuffer table_memory_;
   std::unique_ptr<CircuitTables> tables_;
+  ResidentWitnesses witnesses_{circuit_};
   uint64_t scratch_turn_ = 0;  // of this key's last use
   std::optional<Planned> planned_;
   std::optional<PlannedStep> planned_step_;

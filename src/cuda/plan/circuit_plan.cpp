@@ -193,9 +193,13 @@ ScratchSizes scratch_sizes(const CircuitSize& size) {
   const uint64_t codes = size.is_mostly_bits ? size.domain : 0;
   // The ideal holds two vectors beside a whole PoSt witness, or eleven windows of a sealing H in
   // one pass. A small domain's MSM has more windows, so it needs more for each point.
-  return {with(least_stash_bytes(size) + bitmap_of_rows + codes), with(vector + (2 * codes)),
-          std::max({with(vector + (2 * codes)), (size.is_mostly_bits ? 208 : 112) * size.domain,
-                    std::clamp(176 * size.domain, 256 * kMiB, 4096 * kMiB)})};
+  const uint64_t two_vectors = with(vector + (2 * codes));
+  const uint64_t ideal = std::max({two_vectors, (size.is_mostly_bits ? 208 : 112) * size.domain,
+                                   std::clamp(176 * size.domain, 256 * kMiB, 4096 * kMiB)});
+  // See prove/resident_witnesses.h.
+  const uint64_t resident =
+      size.is_mostly_bits ? groth16::Order::kMaxScalars * least_witness_bytes(size) : 0;
+  return {with(least_stash_bytes(size) + bitmap_of_rows + codes), two_vectors, ideal + resident};
 }
 
 uint64_t chunk_bytes(uint64_t streamed_bytes, uint64_t arena_bytes, const Tuning& tuning) {

@@ -13,9 +13,10 @@ namespace {
 // cheap.
 constexpr uint32_t kFewestRows = 8;
 // A launch gives each thread at most this many additions: some 60 ms in G1 on an H100. One in a
-// single wave has no short batches at its end, so it loses nothing by being shorter.
+// single wave has no short batches at its end, so it can be as short as one window of a sealing H.
+// Urgent work waits for up to two launches.
 constexpr uint64_t kMaxSteps = 4096;
-constexpr uint64_t kMaxStepsInOneWave = 2304;
+constexpr uint64_t kMaxStepsInOneWave = 1536;
 
 ChainLoad load_of(const MsmPlan& plan, uint32_t longest, uint64_t entries, uint32_t pieces,
                   uint32_t chains) {

@@ -75,10 +75,15 @@ class BitsPass::SumIn final : public Sum {
   std::deque<Msm<Group>> msms_;
 };
 
-BitsPass::BitsPass(Step& step, const KeyView& key, const groth16::Order& order, Arena& arena)
+BitsPass::BitsPass(Step& step, const KeyView& key, const groth16::Order& order,
+                   const std::optional<WitnessesView>& on_device, Arena& arena)
     : step_(step), key_(key), variables_(order.bits.value_or(groth16::Order::Variables())) {
   if (!order.bits) return;
   sums_.resize(order.witnesses.size());
+  if (on_device) {
+    witnesses_ = *on_device;
+    return;
+  }
   const uint32_t first_word = variables_.begin / 64;
   const size_t words = ((variables_.end + 63) / 64) - first_word;
   std::vector<const void*> sources;

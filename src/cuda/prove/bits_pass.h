@@ -14,8 +14,9 @@ namespace filprove::cuda {
 
 class BitsPass {
  public:
-  // Uploads the slice of the order's witnesses, to memory that it takes from the arena.
-  BitsPass(Step& step, const KeyView& key, const groth16::Order& order, Arena& arena);
+  // Unless the order's witnesses are `on_device`, it uploads their slice into the arena.
+  BitsPass(Step& step, const KeyView& key, const groth16::Order& order,
+           const std::optional<WitnessesView>& on_device, Arena& arena);
   BitsPass(const BitsPass&) = delete;
   BitsPass& operator=(const BitsPass&) = delete;
   ~BitsPass();

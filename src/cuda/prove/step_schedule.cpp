@@ -11,12 +11,13 @@ namespace {
 class OrderRun {
  public:
   OrderRun(Step& step, const KeyView& key, bool derived, const groth16::Order& order,
-           const StepPlan& plan)
+           ResidentWitnesses& resident, const StepPlan& plan)
       : step_(step),
         key_(key),
         h_(key.arrays[kArrayH]),
         form_(derived ? QuotientForm::kValues : QuotientForm::kCoefficients),
         order_(order),
+        resident_(resident),
         plan_(plan) {}
   OrderRun(const OrderRun&) = delete;
   OrderRun& operator=(const OrderRun&) = delete;
@@ -51,7 +52,8 @@ class OrderRun {
     const size_t together = size.is_mostly_bits ? witnesses.size() : 1;
     for (size_t first = 0; first < witnesses.size(); first += together) {
       Arena rest = arena;
-      WitnessPass pass(step_, key_, witnesses.subspan(first, together), order_, rest);
+      const std::span some = witnesses.subspan(first, together);
+      WitnessPass pass(step_, key_, some, resident_.find(some), order_, rest);
       std::ranges::copy(pass.sums(rest), std::back_inserter(sums_.witnesses));
       if (size.is_mostly_bits || order_.piece || first + 1 < witnesses.size() ||
           witnesses[first] != order_.quotient || rest.left() < scratch_sizes(size).two_vectors) {
@@ -63,7 +65,7 @@ class OrderRun {
   }
 
   void sum_bits(Arena arena) {
-    BitsPass bits(step_, key_, order_, arena);
+    BitsPass bits(step_, key_, order_, resident_.find(order_.witnesses), arena);
     bits.add_resident(arena);
     Ring ring(step_, std::min(plan_.chunk_bytes, arena.left() / 8), arena);
     bits.request(ring, arena);
@@ -71,7 +73,11 @@ class OrderRun {
   }
 
   void sum_quotient(Arena arena) {
-    if (witness_) arena = behind_witness_;
+    if (witness_) {
+      arena = behind_witness_;
+    } else if (const std::optional<WitnessesView> own = resident_.find({&order_.quotient, 1})) {
+      witness_ = {step_.upload(arena, order_.quotient->inputs), own->bits, own->fields};
+    }
     const uint8_t* waiting = begin_second_quotient(arena);
     const ScalarsView scalars = enqueue_quotient(step_, key_.circuit, key_.tables, *order_.quotient,
                                                  form_, arena, witness_ ? &*witness_ : nullptr);
@@ -79,6 +85,7 @@ class OrderRun {
     Ring ring(step_, std::min({plan_.chunk_bytes, tail_bytes, arena.left() / 4}), arena, is_pair());
     ring.request(h_, h_.resident(), h_.size(), waiting);
     ring.start_copies();
+    step_.at_each_pace([this] { resident_.bring_next(step_); });
     sum_over_h(scalars, ring, arena, [] {});
   }
 
@@ -87,7 +94,7 @@ class OrderRun {
   void sum_side_by_side(Arena arena) {
     Arena for_bits = arena.split(plan_.bits_bytes);
     Ring ring(step_, plan_.chunk_bytes, arena, is_pair());
-    BitsPass bits(step_, key_, order_, for_bits);
+    BitsPass bits(step_, key_, order_, resident_.find(order_.witnesses), for_bits);
     bits.add_resident(arena);
     bits.request(ring, for_bits);
     // The first copy starts at the first pause, so that it does not delay the witness.
@@ -170,6 +177,7 @@ class OrderRun {
   const Bases& h_;
   QuotientForm form_;
   const groth16::Order& order_;
+  ResidentWitnesses& resident_;
   const StepPlan& plan_;
   std::optional<WitnessView> witness_;  // the quotient's, if it is on the device
   Arena behind_witness_;
@@ -179,8 +187,8 @@ class OrderRun {
 }  // namespace
 
 groth16::Sums run_order(Step& step, const KeyView& key, bool derived, const groth16::Order& order,
-                        const StepPlan& plan, Arena arena) {
-  return OrderRun(step, key, derived, order, plan).run(arena);
+                        ResidentWitnesses& resident, const StepPlan& plan, Arena arena) {
+  return OrderRun(step, key, derived, order, resident, plan).run(arena);
 }
 
 }  // namespace filprove::cuda

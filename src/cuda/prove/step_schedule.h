@@ -12,11 +12,12 @@
 
 #include "cuda/key/key_view.h"
 #include "cuda/plan/circuit_plan.h"
+#include "cuda/prove/resident_witnesses.h"
 
 namespace filprove::cuda {
 
 // `plan` must have been made for the arena.
 groth16::Sums run_order(Step& step, const KeyView& key, bool derived, const groth16::Order& order,
-                        const StepPlan& plan, Arena arena);
+                        ResidentWitnesses& resident, const StepPlan& plan, Arena arena);
 
 }  // namespace filprove::cuda

@@ -20,20 +20,27 @@ constexpr uint32_t kPartsOfAPiece = 8;
 
 WitnessPass::WitnessPass(Step& step, const KeyView& key,
                          std::span<const r1cs::Witness* const> witnesses,
-                         const groth16::Order& order, Arena& arena)
+                         const std::optional<WitnessesView>& on_device, const groth16::Order& order,
+                         Arena& arena)
     : step_(step),
       key_(key),
       witnesses_(witnesses),
       await_(order.await),
       variables_(order.piece.value_or(groth16::Order::Variables{0, key.circuit.aux})),
       fields_only_(groth16::is_mostly_bits(key.circuit)),
-      bits_(arena.take<uint64_t>(
-          fields_only_ ? 0 : witnesses.size() * r1cs::Witness::bit_words(key.circuit))),
-      fields_(arena.take<Fr>(witnesses.size() * key.circuit.is_field.count())),
-      view_{static_cast<uint32_t>(witnesses.size()), reinterpret_cast<uint32_t*>(bits_), fields_,
-            2 * r1cs::Witness::bit_words(key.circuit), key.circuit.is_field.count()},
-      brought_(variables_.begin / 64 * 64),
-      sums_(witnesses.size()) {}
+      brought_(on_device ? key.circuit.aux : variables_.begin / 64 * 64),
+      sums_(witnesses.size()) {
+  if (on_device) {
+    view_ = *on_device;
+    return;
+  }
+  const size_t words = r1cs::Witness::bit_words(key.circuit);
+  const size_t fields = key.circuit.is_field.count();
+  bits_ = arena.take<uint64_t>(fields_only_ ? 0 : witnesses.size() * words);
+  fields_ = arena.take<Fr>(witnesses.size() * fields);
+  view_ = {static_cast<uint32_t>(witnesses.size()), reinterpret_cast<uint32_t*>(bits_), fields_,
+           2 * words, fields};
+}
 
 void WitnessPass::bring(uint32_t end) {
   const uint32_t part = await_ ? divide_up(key_.circuit.aux, pieces() * kPartsOfAPiece) : end;

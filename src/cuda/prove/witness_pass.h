@@ -11,9 +11,10 @@ namespace filprove::cuda {
 
 class WitnessPass {
  public:
-  // Takes memory for the witnesses from the arena.
+  // Unless the witnesses are `on_device`, it takes memory for them from the arena.
   WitnessPass(Step& step, const KeyView& key, std::span<const r1cs::Witness* const> witnesses,
-              const groth16::Order& order, Arena& arena);
+              const std::optional<WitnessesView>& on_device, const groth16::Order& order,
+              Arena& arena);
 
   // One for each witness. A lone witness is uploaded in pieces during the first sums, as it is
   // filled.
@@ -41,8 +42,8 @@ class WitnessPass {
   const groth16::Order::Await& await_;
   groth16::Order::Variables variables_;  // that are summed
   bool fields_only_;
-  uint64_t* bits_;
-  Fr* fields_;
+  uint64_t* bits_ = nullptr;
+  Fr* fields_ = nullptr;
   WitnessesView view_;
   uint32_t brought_;
   std::vector<groth16::WitnessSums> sums_;

@@ -42,6 +42,7 @@ class Attempt {
     const size_t own = prover_.step_of(partition);
     std::vector<core::Step> steps = take(own, prover_.reads_all_witnesses(own) ? own : own + 1);
     if (--missing_ > 0) return steps;
+    prover_.witnesses_are_ready();
     filled_ = UINT32_MAX;
     advanced_.notify_all();
     std::ranges::copy(take(0, prover_.steps()), std::back_inserter(steps));
