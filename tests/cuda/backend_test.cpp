@@ -127,7 +127,7 @@ TEST_F(CudaBackend, APairOfQuotientsSharesItsReadingOfH) {
 TEST_F(CudaBackend, ACardWithRoomGetsEachWitnessOnceAndNeverAnotherProofs) {
   const toy::Key key(mostly_bits(), *cpu);
   const toy::Key other(mostly_fields(), *cpu);
-  gpu->tune({.pass_entries = 4000});  // a witness arrives during each pass
+  gpu->tune({.pass_entries = 256});  // a witness arrives during each pass
   const auto loaded = gpu->load(key.derived);
   loaded->warm(0, work);
   std::vector<r1cs::Witness> witnesses(3);
