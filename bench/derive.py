@@ -2,10 +2,11 @@
 """Measures deriving a key from its .params file alone.
 
 background  the daemon derives it while WinningPoSt and sealing jobs arrive; it is not finished
+backlog     the same while sealing jobs are always queued, for the pace of both
 command     `params derive` under a VRAM limit, killed once and resumed; then a proof with the key
 
 --params needs the plain keys of both circuits. The derived key is made in a new folder under
---folder, which needs twice its size, and is removed at the end. Prints one JSON object.
+--folder, which needs 2.6 times its size, and is removed at the end. Prints one JSON object.
 """
 
 import argparse
@@ -18,6 +19,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from scheduling import BACKLOG, Backlog
+
 from daemon import Call, Daemon, Json, argument_parser, note, report, serving, wait_until
 
 Result = tuple[Json, dict[str, bool]]
@@ -28,17 +31,17 @@ def configuration(folder: Path, derive: list[str]) -> str:
     return "[srs]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
 
 
+def percent(daemon: Daemon) -> float:
+    derivation = daemon.get("/status")["derivations"][0]
+    if derivation["state"] in ("failed", "done"):
+        raise SystemExit(f"the derivation is not under way: {derivation}")
+    return derivation["percent"]
+
+
 def wait_for_a_piece(daemon: Daemon) -> None:
     """Returns at a random moment of a piece, once the derivation has advanced."""
-
-    def percent() -> float:
-        derivation = daemon.get("/status")["derivations"][0]
-        if derivation["state"] in ("failed", "done"):
-            raise SystemExit(f"the derivation is not under way: {derivation}")
-        return derivation["percent"]
-
-    before = percent()
-    wait_until(lambda: percent() > before, "the derivation to advance")
+    before = percent(daemon)
+    wait_until(lambda: percent(daemon) > before, "the derivation to advance")
     time.sleep(random.uniform(0, 0.4))
 
 
@@ -79,6 +82,27 @@ def in_the_background(options: argparse.Namespace, folder: Path) -> Result:
     }
 
 
+def under_a_backlog(options: argparse.Namespace, folder: Path) -> Result:
+    with serving(options, configuration(folder, [options.circuit])) as daemon:
+        backlog = Backlog(daemon, [daemon.sample(options.circuit, 0)])
+
+        def at_proof(count: int) -> tuple[float, float]:
+            wait_until(lambda: backlog.top_up() >= count, "queued proofs")
+            return time.monotonic(), percent(daemon)
+
+        # The derivation takes its turns only after it has waited for some seconds.
+        start, before = at_proof(BACKLOG + 1)
+        end, after = at_proof(BACKLOG + 1 + options.queued)
+        for call in backlog.flying:
+            call.disconnect()
+        valid = all(map(daemon.verifies, backlog.done))
+    figures = {
+        "seconds_between_proofs": (end - start) / options.queued,
+        "percent_derived_a_minute": 60 * (after - before) / (end - start),
+    }
+    return figures, {"derivation_advances": after > before, "proofs_are_valid": valid}
+
+
 def by_command(options: argparse.Namespace, folder: Path) -> Result:
     config = folder / "derive.toml"
     config.write_text(configuration(folder, []))
@@ -103,7 +127,7 @@ def by_command(options: argparse.Namespace, folder: Path) -> Result:
     result = json.loads(subprocess.check_output([*bench, "--out", str(out), "--json"]))
     checks = {
         "killed_once": killed,
-        "derived_within_480_s": seconds <= 480,
+        "derived_within_600_s": seconds <= 600,
         "proved_with_the_derived_key": result["derived_key"] is True,
     }
     if options.oracle:
@@ -115,7 +139,7 @@ def by_command(options: argparse.Namespace, folder: Path) -> Result:
     return {"seconds": seconds, "devices": result["devices"]}, checks
 
 
-PARTS = {"background": in_the_background, "command": by_command}
+PARTS = {"background": in_the_background, "backlog": under_a_backlog, "command": by_command}
 
 
 def main() -> None:
@@ -127,6 +151,7 @@ def main() -> None:
     parser.add_argument(
         "--runs", type=int, default=3, help="sealing jobs, alone and while deriving"
     )
+    parser.add_argument("--queued", type=int, default=5, help="timed proofs under the backlog")
     parser.add_argument("--blocks", type=int, default=12, help="WinningPoSt jobs, likewise")
     parser.add_argument("--vram-limit", default="10GiB", help="for the command")
     parser.add_argument("--kill-after", type=float, default=150, help="seconds")

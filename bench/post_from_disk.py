@@ -3,11 +3,12 @@
 
 First a WindowPoSt has the card to itself, and a PoRep follows it. Then, in a new daemon, each
 WindowPoSt comes amid a sealing backlog, with its key's files dropped from the page cache. Give the
-daemon a card's limit after `--`. Prints one JSON object.
+daemon a card's limit after `--`. Prints one JSON object, with the median of the runs.
 """
 
 import argparse
 import os
+import statistics
 import tempfile
 import time
 from pathlib import Path
@@ -61,18 +62,24 @@ def amid_sealing(options: argparse.Namespace, posts: dict[str, Path], porep: Pat
         # The first two differ from the rest, since later jobs share their reading of the key.
         times = [next_proof() for _ in range(2 + options.queued)]
         usual = figures["seconds_between_proofs"] = (times[-1] - times[1]) / options.queued
-        for name, request in posts.items():
+
+        def one_post(name: str, request: Path) -> Json:
             forget_post_keys(options.params)
             start, before = next_proof(), len(backlog.done)
             call = Call(daemon, name, request)
             while call.process.poll() is None:
                 end = next_proof()
-            figures[name] = {
+            result = {
                 "seconds": call.seconds(),
                 "upload_bytes": uploaded_bytes(daemon, call),
                 "sealing_delay_seconds": end - start - usual * (len(backlog.done) - before),
             }
-            note(f"{name}: {figures[name]}")
+            note(f"{name}: {result}")
+            return result
+
+        for name, request in posts.items():
+            runs = [one_post(f"{name}-{run}", request) for run in range(options.runs)]
+            figures[name] = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
         for call in backlog.flying:
             call.disconnect()
     return figures
@@ -84,6 +91,7 @@ def main() -> None:
     parser.add_argument("--window", default="wpost-32g")
     parser.add_argument("--sectors", default="100", help="of the short WindowPoSt")
     parser.add_argument("--queued", type=int, default=3, help="timed proofs before any PoSt")
+    parser.add_argument("--runs", type=int, default=3, help="of each WindowPoSt amid sealing")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
 

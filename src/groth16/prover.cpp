@@ -36,6 +36,8 @@ void append(Order& order, std::span<const r1cs::Witness> witnesses) {
   for (const r1cs::Witness& witness : witnesses) order.witnesses.push_back(&witness);
 }
 
+// Each part is read twice. Linux evicts pages that were read once before any that were read twice,
+// as those of the steps before were, so a small page cache would lose these before their step.
 void read_and_forget(const ProvingKey& key, Query query, uint32_t first, uint32_t end, Work& work) {
   constexpr size_t kRunBytes = size_t{32} << 20;
   const PointArray& points = key.queries[query];
@@ -44,7 +46,9 @@ void read_and_forget(const ProvingKey& key, Query query, uint32_t first, uint32_
     work.checkpoint();
     std::vector<uint8_t> buffer(std::min(to - from, size_t{1} << 20));
     for (; from < to; from += buffer.size()) {
-      points.file->read(start + from, std::span(buffer).first(std::min(buffer.size(), to - from)));
+      const std::span part = std::span(buffer).first(std::min(buffer.size(), to - from));
+      points.file->read(start + from, part);
+      points.file->read(start + from, part);
     }
   });
 }
