@@ -85,16 +85,10 @@ def in_the_background(options: argparse.Namespace, folder: Path) -> Result:
 def under_a_backlog(options: argparse.Namespace, folder: Path) -> Result:
     with serving(options, configuration(folder, [options.circuit])) as daemon:
         backlog = Backlog(daemon, [daemon.sample(options.circuit, 0)])
-
-        def at_proof(count: int) -> tuple[float, float]:
-            wait_until(lambda: backlog.top_up() >= count, "queued proofs")
-            return time.monotonic(), percent(daemon)
-
         # The derivation takes its turns only after it has waited for some seconds.
-        start, before = at_proof(BACKLOG + 1)
-        end, after = at_proof(BACKLOG + 1 + options.queued)
-        for call in backlog.flying:
-            call.disconnect()
+        start, before = backlog.wait_for(BACKLOG + 1), percent(daemon)
+        end, after = backlog.wait_for(BACKLOG + 1 + options.queued), percent(daemon)
+        backlog.stop()
         valid = all(map(daemon.verifies, backlog.done))
     figures = {
         "seconds_between_proofs": (end - start) / options.queued,

@@ -10,22 +10,11 @@ import argparse
 import os
 import statistics
 import tempfile
-import time
 from pathlib import Path
 
 from scheduling import Backlog, wait_for_keys
 
-from daemon import (
-    Call,
-    Daemon,
-    Json,
-    argument_parser,
-    note,
-    report,
-    serving,
-    wait_until,
-    write_sample,
-)
+from daemon import Call, Daemon, Json, argument_parser, note, report, serving, write_sample
 
 
 def forget_post_keys(folder: str) -> None:
@@ -54,10 +43,7 @@ def amid_sealing(options: argparse.Namespace, posts: dict[str, Path], porep: Pat
         backlog = Backlog(daemon, [porep])
 
         def next_proof() -> float:
-            """The time at which it comes."""
-            before = len(backlog.done)
-            wait_until(lambda: backlog.top_up() > before, "a queued proof", 0.005)
-            return time.monotonic()
+            return backlog.wait_for(len(backlog.done) + 1)
 
         # The first two differ from the rest, since later jobs share their reading of the key.
         times = [next_proof() for _ in range(2 + options.queued)]
@@ -80,8 +66,7 @@ def amid_sealing(options: argparse.Namespace, posts: dict[str, Path], porep: Pat
         for name, request in posts.items():
             runs = [one_post(f"{name}-{run}", request) for run in range(options.runs)]
             figures[name] = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
-        for call in backlog.flying:
-            call.disconnect()
+        backlog.stop()
     return figures
 
 

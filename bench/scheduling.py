@@ -46,6 +46,15 @@ class Backlog:
             self.flying.append(self.send())
         return len(self.done)
 
+    def wait_for(self, count: int) -> float:
+        """Gives the time at which there are so many proofs."""
+        wait_until(lambda: self.top_up() >= count, "queued proofs", 0.002)
+        return time.monotonic()
+
+    def stop(self) -> None:
+        for call in self.flying:
+            call.disconnect()
+
 
 def memory(daemon: Daemon) -> Json:
     devices = daemon.get("/status")["devices"]
@@ -83,10 +92,8 @@ def seconds_between_proofs(backlog: Backlog, intervals: int) -> float:
         ),
         "the first job",
     )
-    wait_until(lambda: backlog.top_up() >= first, "a queued proof", 0.002)
-    start = time.monotonic()
-    wait_until(lambda: backlog.top_up() >= first + intervals, "queued proofs", 0.002)
-    return (time.monotonic() - start) / intervals
+    start = backlog.wait_for(first)
+    return (backlog.wait_for(first + intervals) - start) / intervals
 
 
 def send_winning(backlog: Backlog, samples: list[Path], count: int) -> dict[Call, float]:
@@ -156,8 +163,7 @@ def measure(daemon: Daemon, options: argparse.Namespace, pool: ThreadPoolExecuto
 
     cancel = cancel_seconds(backlog)
     marks["cancelled"] = memory(daemon)
-    for call in backlog.flying:
-        call.disconnect()
+    backlog.stop()
     valid = list(pool.map(daemon.verifies, [first_winning, *backlog.done, *winning]))
     device = daemon.get("/status")["devices"][0]
     spans = daemon.get("/timeline")["spans"]
