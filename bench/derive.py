@@ -121,7 +121,7 @@ def by_command(options: argparse.Namespace, folder: Path) -> Result:
     result = json.loads(subprocess.check_output([*bench, "--out", str(out), "--json"]))
     checks = {
         "killed_once": killed,
-        "derived_within_600_s": seconds <= 600,
+        "derived_within_480_s": seconds <= 480,
         "proved_with_the_derived_key": result["derived_key"] is True,
     }
     if options.oracle:
