@@ -288,10 +288,10 @@ void Rules::step_ended(Job& job, const Running& task, const TaskEnded& ended) {
     return;
   }
   ++job.steps_done;
-  const bool is_derivation = job.purpose == Purpose::kDerive;
-  for (Worker& any : s_.workers) any.last_derived = false;
-  s_.workers[task.worker].last_derived = is_derivation;
-  if (is_derivation && s_.slots[kSealing].jobs == 0) s_.is_derivation_starved = false;
+  if (job.purpose == Purpose::kDerive) {
+    s_.next_turn_to_derive = now_ + (now_ - task.since);
+    if (s_.slots[kSealing].jobs == 0) s_.is_derivation_starved = false;
+  }
   if (job.purpose != Purpose::kProof) actions_.emplace_back(PieceDone{job.id, task.step.index});
 }
 

@@ -15,15 +15,13 @@ void Rules::dispatch() {
     if (std::optional<Task> chore = chore_for(worker)) start(*std::move(chore));
   }
   // A derivation ranks last. Under a sealing backlog it would never finish, when it pays most. So
-  // once it has waited for long, it takes turns with sealing.
+  // once it has waited for long, it takes turns with sealing, whose turn lasts as long as its own.
   if (!order_.empty() && order_.back()->purpose == Purpose::kDerive) {
     Job& job = *order_.back();
     if (!job.steps.empty() && has_unfinished(kSealing)) {
       s_.is_derivation_starved |= is_due(job.offered_at + settings_.derive_patience);
     }
-    if (s_.is_derivation_starved && std::ranges::none_of(s_.workers, &Worker::last_derived)) {
-      offer(job);
-    }
+    if (s_.is_derivation_starved && is_due(s_.next_turn_to_derive)) offer(job);
   }
   for (Job* const job : order_) offer(*job);
   for (WorkerId worker = 0; worker < s_.workers.size(); ++worker) {

@@ -163,7 +163,6 @@ struct Worker {
   bool needs_settings = false;
   std::optional<Time> tune_at;  // set while its card has not been measured
   bool has_made_way = false;
-  bool last_derived = false;       // its last task was a piece of a derivation
   std::optional<Time> idle_since;  // unset once it has given its memory back
   Time next_reserve;
 };
@@ -213,6 +212,7 @@ struct State {
   bool works_in_background = true;
   bool is_shut_down = false;
   bool is_derivation_starved = false;
+  Time next_turn_to_derive;
 
   TaskId scan = 0;
   std::optional<Time> next_scan;

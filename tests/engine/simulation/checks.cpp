@@ -52,6 +52,16 @@ void World::check_keys() const {
   }
 }
 
+void World::check_turn_of_derivation(WorkerId worker) const {
+  for (const auto& [id, job] : core_->state().jobs) {
+    const auto place = job.workers.find(worker);
+    const bool could_run = job.is_callers() && !job.steps.empty() && place != job.workers.end() &&
+                           place->second.warmth == Placement::kWarm && !place->second.retry_at;
+    require(!could_run || now_ >= sealing_turn_ends_,
+            "a derivation leaves at least half of the time to waiting jobs", id);
+  }
+}
+
 void World::check_alarm(Time next_event) {
   if (next_event == now_) return;
   now_ = next_event - Clock::duration(1);

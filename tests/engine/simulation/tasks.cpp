@@ -316,7 +316,14 @@ void World::start_on_card(const Task& task) {
     return takes(1 + (gain / (4 * kMiB)),
                  [task, held] { return HostBytes{key_bytes(task.circuit) - held}; });
   }
-  if (task.key == 0) return takes(1500, [] { return Report(); });
+  if (task.key == 0) {
+    const bool derives = calls_.at(task.job).purpose == Purpose::kDerive;
+    if (derives) check_turn_of_derivation(task.worker);
+    return takes(1500, [this, derives, id = task.id, start = now_] {
+      if (derives && !busy_.at(id).is_stopped) sealing_turn_ends_ = now_ + (now_ - start);
+      return Report();
+    });
+  }
   const Key& key = keys_.at(task.key);
   const bool is_trial = task.kind == TaskKind::kTrial;
   const bool streams =

@@ -122,6 +122,7 @@ class World {
   void check();
   void check_accounts() const;
   void check_keys() const;
+  void check_turn_of_derivation(WorkerId worker) const;
   void check_alarm(Time next_event);
   void note_what_is_provable();
   void check_at_rest() const;
@@ -145,6 +146,7 @@ class World {
   std::set<JobId> open_calls_;
   std::map<TaskId, Busy> busy_;
   JobId last_call_ = 0;
+  Time sealing_turn_ends_;  // it lasts as long as the piece of a derivation before it
   bool is_leaving_ = false;
 };
 
