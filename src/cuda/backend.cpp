@@ -24,13 +24,12 @@ class CudaBackend : public groth16::Backend {
   [[nodiscard]] groth16::DeviceInfo info() const override { return device_.info(); }
 
   [[nodiscard]] groth16::Needs needs(const r1cs::Circuit& circuit) const override {
-    groth16::Needs needs = needs_of(circuit);
+    groth16::Needs needs = needs_of(device_, circuit);
     needs.least.device_bytes += device_.overhead_bytes();
     needs.ideal.device_bytes += device_.overhead_bytes();
     if (info().limit_bytes < needs.ideal.device_bytes) {
       needs.least.host_bytes += most_spilled_bytes(CircuitSize::of(circuit));
     }
-    needs.pairs_quotients = pairs_quotients(device_, circuit);
     if (needs.pairs_quotients) needs.least.host_bytes += sizeof(Fr) * circuit.domain();
     return needs;
   }

@@ -22,10 +22,12 @@ uint32_t Bitmap::select(uint32_t rank) const {
   return (32 * static_cast<uint32_t>(word - words_.begin())) + std::countr_zero(bits);
 }
 
-Bitmap operator&(const Bitmap& a, const Bitmap& b) {
-  std::vector<uint32_t> words(a.words_.size());
-  for (size_t i = 0; i < words.size(); ++i) words[i] = a.words_[i].bits & b.words_[i].bits;
-  return {words, a.size_};
+void Bitmap::intersect(const Bitmap& other, std::span<BitmapWord> out) const {
+  uint32_t before = 0;
+  for (size_t i = 0; i < words_.size(); ++i) {
+    out[i] = {words_[i].bits & other.words_[i].bits, before};
+    before += std::popcount(out[i].bits);
+  }
 }
 
 }  // namespace filprove::r1cs

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "base/portable.h"
@@ -44,9 +45,8 @@ class Bitmap {
   [[nodiscard]] uint32_t select(uint32_t rank) const;
   // size() / 32 + 1 words.
   [[nodiscard]] const std::vector<BitmapWord>& words() const { return words_; }
-
-  // The intersection. The sizes must be equal.
-  friend Bitmap operator&(const Bitmap& a, const Bitmap& b);
+  // Writes as many words, those of the intersection. The sizes must be equal.
+  void intersect(const Bitmap& other, std::span<BitmapWord> out) const;
 
  private:
   std::vector<BitmapWord> words_;

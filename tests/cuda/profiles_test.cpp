@@ -76,7 +76,7 @@ TEST(Profiles, HoldAsManyAffineBlocksAsTheirCards) {
 TEST(Profiles, EveryCircuitHasAPlanOnEveryCardByDefault) {
   for (const CircuitId id : filecoin::all_circuits()) {
     const Key key(id);
-    const uint64_t least = needs_of(*key.circuit).least.device_bytes;
+    const uint64_t least = least_device_bytes(*key.circuit, key.table_bytes);
     EXPECT_LE(least, usable(8900 * kMiB, kH100)) << id.name();
     for (const CardProfile& card : card_profiles()) {
       SCOPED_TRACE(concat(id.name(), " on an ", card.name));

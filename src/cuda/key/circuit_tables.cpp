@@ -36,7 +36,7 @@ CircuitTables::CircuitTables(const r1cs::Circuit& circuit, uint32_t derived_vers
     members[query].all = upload.copy(all.words());
     if (!groth16::is_mostly_bits(circuit)) continue;
     members[query].fields = upload.make<r1cs::BitmapWord>(
-        all.words().size(), [&](auto& words) { words = (all & circuit.is_field).words(); });
+        all.words().size(), [&](auto& words) { all.intersect(circuit.is_field, words); });
   }
   if (step != nullptr) lowest_field = lowest_fields(circuit);
 }

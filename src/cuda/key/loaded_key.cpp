@@ -23,6 +23,16 @@ Placement placement_of(const Device& device, const r1cs::Circuit& circuit, bool 
           derived};
 }
 
+// Within the device's limit, and for a derived key, which a host that seals soon has.
+bool pairs_quotients(const Device& device, const r1cs::Circuit& circuit, uint64_t table_bytes) {
+  return device.pairs_quotients(circuit, [&] {
+    const uint64_t limit = device.info().limit_bytes;
+    const uint64_t taken = device.overhead_bytes() + table_bytes;
+    return should_pair(placement_of(device, circuit, /*derived=*/true),
+                       limit - std::min(limit, taken));
+  });
+}
+
 class CudaKey final : public groth16::LoadedKey {
  public:
   CudaKey(Device& device, std::shared_ptr<const groth16::ProvingKey> key)
@@ -35,7 +45,9 @@ class CudaKey final : public groth16::LoadedKey {
         host_(device.is_urgent() ? std::make_shared<HostCopy>(key_) : HostCopy::of(key_)),
         arrays_{Bases(*host_, kArrayH), Bases(*host_, kArrayL),  Bases(*host_, kArrayA),
                 Bases(*host_, kArrayB), Bases(*host_, kFieldsL), Bases(*host_, kFieldsA),
-                Bases(*host_, kFieldsB)} {}
+                Bases(*host_, kFieldsB)} {
+    device.require(least_device_bytes(circuit_, table_bytes_), "proving this circuit");
+  }
   CudaKey(const CudaKey&) = delete;
   CudaKey& operator=(const CudaKey&) = delete;
   ~CudaKey() override {
@@ -173,8 +185,8 @@ class CudaKey final : public groth16::LoadedKey {
     if (planned_ && planned_->still_suits(available, claimed, device_.tuning())) {
       return planned_->plan;
     }
-    const MemoryPlan plan =
-        plan_memory(placement(pairs_quotients(device_, circuit_)), available, claimed);
+    const bool pairs = pairs_quotients(device_, circuit_, table_bytes_);
+    const MemoryPlan plan = plan_memory(placement(pairs), available, claimed);
     planned_ = {available, claimed, device_.tuning(), plan};
     // A proof without a pass over the bits is short, and must not keep H off the card for the
     // others.
@@ -248,29 +260,26 @@ class CudaKey final : public groth16::LoadedKey {
 
 }  // namespace
 
-groth16::Needs needs_of(const r1cs::Circuit& circuit) {
+uint64_t least_device_bytes(const r1cs::Circuit& circuit, uint64_t table_bytes) {
+  return Device::rounded(table_bytes) +
+         Device::rounded(scratch_sizes(CircuitSize::of(circuit)).least);
+}
+
+groth16::Needs needs_of(const Device& device, const r1cs::Circuit& circuit) {
   const ScratchSizes scratch = scratch_sizes(CircuitSize::of(circuit));
-  const uint64_t tables = Device::rounded(CircuitTables::bytes(circuit));
+  const uint64_t tables = CircuitTables::bytes(circuit);
   uint64_t points = 0;
   for (size_t index = 0; index < kArrays; ++index) {
     points += Device::rounded(array_bytes(circuit, static_cast<Array>(index)));
   }
-  return {{tables + Device::rounded(scratch.least), Device::kStagingBytes},
-          {tables + Device::rounded(scratch.ideal) + points, Device::kStagingBytes}};
-}
-
-bool pairs_quotients(const Device& device, const r1cs::Circuit& circuit) {
-  return device.pairs_quotients(circuit, [&] {
-    const uint64_t limit = device.info().limit_bytes;
-    const uint64_t taken = device.overhead_bytes() + CircuitTables::bytes(circuit);
-    return should_pair(placement_of(device, circuit, /*derived=*/true),
-                       limit - std::min(limit, taken));
-  });
+  const uint64_t ideal = Device::rounded(tables) + Device::rounded(scratch.ideal) + points;
+  return {{least_device_bytes(circuit, tables), Device::kStagingBytes},
+          {ideal, Device::kStagingBytes},
+          pairs_quotients(device, circuit, tables)};
 }
 
 std::unique_ptr<groth16::LoadedKey> load_key(Device& device,
                                              std::shared_ptr<const groth16::ProvingKey> key) {
-  device.require(needs_of(*key->circuit).least.device_bytes, "proving this circuit");
   return std::make_unique<CudaKey>(device, std::move(key));
 }
 

@@ -7,10 +7,9 @@
 
 namespace filprove::cuda {
 
-// Device memory, the driver's own share left out.
-groth16::Needs needs_of(const r1cs::Circuit& circuit);
-// Within the device's limit, and for a derived key, which a host that seals soon has.
-bool pairs_quotients(const Device& device, const r1cs::Circuit& circuit);
+// Both leave out the driver's own share of device memory.
+uint64_t least_device_bytes(const r1cs::Circuit& circuit, uint64_t table_bytes);
+groth16::Needs needs_of(const Device& device, const r1cs::Circuit& circuit);
 
 std::unique_ptr<groth16::LoadedKey> load_key(Device& device,
                                              std::shared_ptr<const groth16::ProvingKey> key);
