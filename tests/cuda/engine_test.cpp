@@ -266,16 +266,32 @@ TEST_F(Cards, JobsThatWaitShareThePassOverTheBits) {
   EXPECT_GE(uploaded(first.wait()), uploaded(last.wait()) + pass_bytes);
 }
 
-TEST_F(Cards, AKeyThatIsAllOnTheCardIsReadInOneSlice) {
-  start_cards(1);
-  engine->preload(kTenPartitions, no_work);
-  const Ticket ticket = engine->submit(job(kTenPartitions, "a"));
-  expect_valid(ticket.wait(), kTenPartitions, 1);
+// The quotients that carried a slice of the bits.
+std::set<int> with_slices(const engine::Outcome& outcome) {
   std::set<int> partitions;
-  for (const engine::JobSpan& span : ticket.wait().spans) {
+  for (const engine::JobSpan& span : outcome.spans) {
     if (span.phase == Phase::kMsmBits) partitions.insert(span.partition);
   }
-  EXPECT_EQ(partitions.size(), 1U);
+  return partitions;
+}
+
+// An earlier slice would make the first job wait for L, A and B, which come in behind H.
+TEST_F(Cards, AKeyThatFitsIsReadInOneSliceAtTheEndFromTheFirstJobOn) {
+  start_cards(1);
+  for (const char* name : {"cold", "warm"}) {
+    const Ticket ticket = engine->submit(job(kTenPartitions, name));
+    expect_valid(ticket.wait(), kTenPartitions, 1);
+    EXPECT_THAT(with_slices(ticket.wait()), testing::ElementsAre(9)) << name;
+  }
+}
+
+TEST_F(Cards, AKeyThatTurnedOutNotToFitIsReadInSlices) {
+  settings.tuning = {.resident_percent = 50};
+  start_cards(1);
+  expect_proof(kTenPartitions, 1);
+  const Ticket ticket = engine->submit(job(kTenPartitions, "second"));
+  expect_valid(ticket.wait(), kTenPartitions, 1);
+  EXPECT_GT(with_slices(ticket.wait()).size(), 1U);
 }
 
 TEST_F(Cards, AWitnessThatFailsHalfwayFreesTheCard) {

@@ -159,7 +159,7 @@ std::vector<KeyId> Rules::idle_keys(WorkerId worker, KeyId except, Duration idle
 }
 
 // The keys that must leave for the whole of the job's key to fit, as far as they may.
-std::vector<KeyId> Rules::to_evict_for(const Job& job, WorkerId worker) const {
+Rules::Room Rules::room_for(const Job& job, WorkerId worker) const {
   const Worker& mine = s_.workers[worker];
   const std::optional<Measured>& measured = s_.circuits.at(*job.circuit).measured;
   if (!mine.is_gpu || !measured || !measured->needs.contains(worker)) return {};
@@ -171,7 +171,14 @@ std::vector<KeyId> Rules::to_evict_for(const Job& job, WorkerId worker) const {
     wanted -= mine.holdings.keys.at(id).device_bytes;
     victims.push_back(id);
   }
-  return victims;
+  return {std::move(victims), wanted <= mine.limit_bytes};
+}
+
+// For a key that is not on the card yet this is a forecast. If it is wrong, the job is only slower.
+bool Rules::holds_whole_key(const Job& job, WorkerId worker) const {
+  const auto& keys = s_.workers[worker].holdings.keys;
+  const uint64_t held = keys.contains(job.key) ? keys.at(job.key).device_bytes : 0;
+  return held > 0 ? held >= s_.keys.at(job.key).bytes : room_for(job, worker).is_enough;
 }
 
 void Rules::worker_task_ended(const Running& task, const TaskEnded& ended) {

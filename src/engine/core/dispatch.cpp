@@ -91,7 +91,7 @@ std::optional<Task> Rules::task_for(const Job& job, WorkerId worker) {
   if (job.state != JobState::kWorking) return std::nullopt;
   if (placement.warmth == Placement::kCold) {
     task.kind = TaskKind::kWarm;
-    task.evict = to_evict_for(job, worker);
+    task.evict = room_for(job, worker).evict;
     return task;
   }
   if (placement.warmth == Placement::kOnCard) {

@@ -139,6 +139,8 @@ void Rules::begin_work(Job& job) {
         job.key != 0 && s_.circuits.at(task.circuit).measured->needs.at(worker).pairs_quotients;
     if (task.reads_ahead) placement.warmth = Placement::kWarm;
   }
+  task.has_whole_key =
+      job.key != 0 && task.workers.size() == 1 && holds_whole_key(job, task.workers[0]);
   start(std::move(task));
 }
 

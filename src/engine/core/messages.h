@@ -80,6 +80,7 @@ struct Task {
   bool is_derived = false;        // kTrial
   bool reads_ahead = false;       // kPrepare: offers each step once its part of the key is read
   bool pairs_quotients = false;   // kPrepare
+  bool has_whole_key = false;     // kPrepare: one card does it all, and will hold all of the key
   size_t card = 0;                // kOpenCard
   std::vector<KeyId> evict;       // these leave the card first
   std::vector<JobId> guests;      // kStep: may share its reading of the key

@@ -115,7 +115,12 @@ class Rules {
   [[nodiscard]] uint64_t reserve_bytes(WorkerId worker) const;
   [[nodiscard]] Duration min_idle(const Job& job, WorkerId worker) const;
   [[nodiscard]] std::vector<KeyId> idle_keys(WorkerId worker, KeyId except, Duration idle) const;
-  [[nodiscard]] std::vector<KeyId> to_evict_for(const Job& job, WorkerId worker) const;
+  struct Room {
+    std::vector<KeyId> evict;
+    bool is_enough = false;
+  };
+  [[nodiscard]] Room room_for(const Job& job, WorkerId worker) const;
+  [[nodiscard]] bool holds_whole_key(const Job& job, WorkerId worker) const;
   void worker_task_ended(const Running& task, const TaskEnded& ended);
   void warming_ended(Job& job, const Running& task, const TaskEnded& ended);
   void step_ended(Job& job, const Running& task, const TaskEnded& ended);

@@ -137,13 +137,12 @@ void Proof::prepare(const core::Task& task, const SharedKey& key, const Workers&
   constexpr size_t kPiecesFromDisk = 8;
   const uint32_t partitions = task.circuit.partitions();
   const bool starts_early = statement_->fills_in_order() && !task.reads_ahead;
-  groth16::Joining joining{.pieces = task.reads_ahead ? kPiecesFromDisk : 1,
-                           .pairs = task.pairs_quotients};
   // Several cards are quicker with smaller steps, though a witness may then go to more than one.
-  if (workers.size() == 1 && workers[0]->backend().info().is_gpu) {
-    joining.pass_and_quotient = starts_early;
-    joining.slices = workers[0]->footprint(task.key).device_bytes >= key->key.bytes();
-  }
+  const bool has_one_card = workers.size() == 1 && workers[0]->backend().info().is_gpu;
+  const groth16::Joining joining{.pass_and_quotient = has_one_card && starts_early,
+                                 .slices = task.has_whole_key,
+                                 .pieces = task.reads_ahead ? kPiecesFromDisk : 1,
+                                 .pairs = task.pairs_quotients};
   const auto witnesses =
       witnesses_ ? witnesses_ : std::make_shared<std::vector<r1cs::Witness>>(partitions);
   attempt_ = std::make_shared<Attempt>(job_, key, witnesses, joining, starts_early);
