@@ -77,24 +77,24 @@ def main() -> None:
     parser.add_argument("--sectors", default="100", help="of the short WindowPoSt")
     parser.add_argument("--queued", type=int, default=3, help="timed proofs before any PoSt")
     parser.add_argument("--runs", type=int, default=3, help="of each WindowPoSt amid sealing")
+    parser.add_argument("--only-full", action="store_true", help="only the full one amid sealing")
     options = parser.parse_args()
+    figures: Json = {}
+    checks = {}
     with tempfile.TemporaryDirectory(prefix="filprove-") as folder:
 
         def sample(name: str, *arguments: str) -> Path:
             return write_sample(options.filprove, Path(folder, name), *arguments)
 
         porep = sample("porep", options.porep)
-        posts = {
-            "full": sample("full", options.window),
-            "short": sample("short", options.window, "--sectors", options.sectors),
-        }
-        figures = {"after_a_post": after_a_post(options, posts["full"], porep)}
-        note(str(figures))
+        posts = {"full": sample("full", options.window)}
+        if not options.only_full:
+            posts["short"] = sample("short", options.window, "--sectors", options.sectors)
+            after = figures["after_a_post"] = after_a_post(options, posts["full"], porep)
+            checks["porep_moves_at_most_45_gib"] = after["porep_upload_bytes"] <= 45 << 30
+            note(str(figures))
         figures |= amid_sealing(options, posts, porep)
-    checks = {
-        "porep_moves_at_most_45_gib": figures["after_a_post"]["porep_upload_bytes"] <= 45 << 30,
-        "sealing_loses_at_most_5_s": figures["full"]["sealing_delay_seconds"] <= 5,
-    }
+    checks["sealing_loses_at_most_5_s"] = figures["full"]["sealing_delay_seconds"] <= 5
     report(figures, checks)
 
 
