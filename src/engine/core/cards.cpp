@@ -176,8 +176,7 @@ Rules::Room Rules::room_for(const Job& job, WorkerId worker) const {
 
 // For a key that is not on the card yet this is a forecast. If it is wrong, the job is only slower.
 bool Rules::holds_whole_key(const Job& job, WorkerId worker) const {
-  const auto& keys = s_.workers[worker].holdings.keys;
-  const uint64_t held = keys.contains(job.key) ? keys.at(job.key).device_bytes : 0;
+  const uint64_t held = s_.workers[worker].holdings.of(job.key).device_bytes;
   return held > 0 ? held >= s_.keys.at(job.key).bytes : room_for(job, worker).is_enough;
 }
 

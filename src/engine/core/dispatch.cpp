@@ -40,9 +40,7 @@ void Rules::offer(Job& job) {
   std::vector<std::tuple<bool, uint64_t, WorkerId>> free;
   for (const auto& [worker, placement] : job.workers) {
     if (s_.workers[worker].task != 0) continue;
-    const auto& keys = s_.workers[worker].holdings.keys;
-    const groth16::Footprint held =
-        keys.contains(job.key) ? keys.at(job.key) : groth16::Footprint();
+    const groth16::Footprint held = s_.workers[worker].holdings.of(job.key);
     free.emplace_back(placement.retry_at.has_value(), ~((2 * held.device_bytes) + held.host_bytes),
                       worker);
   }

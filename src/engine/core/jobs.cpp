@@ -152,9 +152,8 @@ bool Rules::should_read_ahead(const Job& job) const {
   const uint64_t bytes = s_.keys.at(job.key).bytes;
   const auto holds_much = [&](const auto& entry) {
     const Worker& worker = s_.workers[entry.first];
-    const auto held = worker.holdings.keys.find(job.key);
-    return !worker.is_gpu || (held != worker.holdings.keys.end() &&
-                              held->second.device_bytes + held->second.host_bytes > bytes / 2);
+    const groth16::Footprint held = worker.holdings.of(job.key);
+    return !worker.is_gpu || held.device_bytes + held.host_bytes > bytes / 2;
   };
   return bytes >= settings_.read_ahead_bytes &&
          (s_.slots[kSealing].jobs > 0 || (job.is_short && s_.keys.at(job.key).is_derived)) &&

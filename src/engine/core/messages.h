@@ -152,6 +152,10 @@ using Report = std::variant<std::monostate, Parsed, Verified, Examined, Scanned,
 
 // What a worker holds.
 struct Holdings {
+  [[nodiscard]] groth16::Footprint of(KeyId key) const {
+    return keys.contains(key) ? keys.at(key) : groth16::Footprint();
+  }
+
   uint64_t used_bytes = 0;
   std::map<KeyId, groth16::Footprint> keys;
 };
